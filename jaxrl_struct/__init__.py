@@ -1,0 +1,62 @@
+"""Structured reinforcement learning in JAX."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxrl_struct import agents, core, envs, experiments, ops, plots
+    from jaxrl_struct.core import Agent, Environment, Params, Spec, Transition
+    from jaxrl_struct.envs import make
+    from jaxrl_struct.running import (
+        FailedRunsError,
+        check_agent,
+        check_environment,
+        final_state,
+        load,
+        map_runs,
+        save,
+        simulate,
+        sweep,
+    )
+
+__all__ = [
+    "Agent",
+    "Environment",
+    "FailedRunsError",
+    "Params",
+    "Spec",
+    "Transition",
+    "agents",
+    "check_agent",
+    "check_environment",
+    "core",
+    "envs",
+    "experiments",
+    "final_state",
+    "load",
+    "make",
+    "map_runs",
+    "ops",
+    "plots",
+    "save",
+    "simulate",
+    "sweep",
+]
+
+_PACKAGES = ("core", "ops", "envs", "agents", "running", "plots", "experiments")
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line's `--help` does not wait for jax."""
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in __all__:
+        packages = map(__getattr__, ("core", "envs", "running"))
+        return next(getattr(package, name) for package in packages if name in package.__all__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,132 @@
+"""The commands and their options."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from typer import Argument, Option
+
+from jaxrl_struct.cli.values import assignments, value, values
+
+app = typer.Typer(
+    help="Structured reinforcement learning in JAX.", add_completion=False, rich_markup_mode=None
+)
+
+
+@app.command("list")
+def list_names() -> None:
+    """List the experiments, agents and environments."""
+    from jaxrl_struct import agents, envs, experiments
+
+    kinds = ("experiment", "agent", "environment")
+    catalogues = (experiments.EXPERIMENTS, agents.AGENTS, envs.ENVIRONMENTS)
+    for kind, catalogue in zip(kinds, catalogues, strict=True):
+        for name, entry in catalogue.items():
+            print(f"{kind:<12} {name:<25} {(entry.__doc__ or ' ').splitlines()[0]}")
+    for name in envs.registry.gymnax.registered_envs:  # type: ignore[attr-defined]
+        print(f"{'environment':<12} {name:<25} From gymnax.")
+
+
+@app.command()
+def reproduce(
+    experiment: Annotated[str, Argument(help="A name from `list`.")],
+    out: Annotated[
+        Path | None,
+        Option(help="Folder for claims, figures and runs.  [default: results/EXPERIMENT]"),
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="A smoke run, too small to judge.")] = False,
+) -> int:
+    """Reproduce a paper; exit with 1 if an expected claim fails."""
+    from jaxrl_struct import experiments
+
+    out = out or Path("results", experiment)
+    with Console(stderr=True).status("Compiling and running"):
+        report = experiments.reproduce(experiment, out, quick)
+    table = Table("claim", "source", "reference", "measured", "holds", box=None)
+    for claim in report.claims:
+        verdict = ("yes" if claim.holds else "NO") + (
+            "" if claim.expected else " (not expected to)"
+        )
+        table.add_row(
+            claim.claim, claim.source, f"{claim.reference:.5g}", f"{claim.measured:.5g}", verdict
+        )
+    console = Console(markup=False)
+    console.print(table, width=None if console.is_terminal else 200, crop=False)
+    print(f"Wrote {out}" + ("; a quick run is too small to judge the claims" if quick else ""))
+    return int(bool(report.failures) and not quick)
+
+
+@app.command()
+def sweep(
+    agent: Annotated[str, Option(help="A name from `list`.")],
+    env: Annotated[str, Option(help="A name from `list`.")],
+    seeds: Annotated[str, Option(help="A count, or seed numbers such as 3,7,11.")],
+    out: Annotated[Path | None, Option(help="The netCDF file to write.")] = None,
+    episodes: Annotated[int | None, Option(help="Episodes in each run.")] = None,
+    steps: Annotated[int | None, Option(help="Or steps in each run.")] = None,
+    window: Annotated[int | None, Option(help="Steps to a window of results.")] = None,
+    fixed: Annotated[list[str] | None, Option("--set", help="FIELD=VALUE; repeatable.")] = None,
+    grid: Annotated[list[str] | None, Option(help="FIELD=VALUE,VALUE,...; repeatable.")] = None,
+    record: Annotated[list[str] | None, Option(help="SIGNAL,SIGNAL,... to keep by step.")] = None,
+    start: Annotated[
+        Path | None,
+        Option(help="Go on from the final states in this file.", exists=True, dir_okay=False),
+    ] = None,
+    learn: Annotated[bool, Option(help="Turn learning off to evaluate.")] = True,
+    final_states: Annotated[
+        bool, Option("--final-states", help="Keep the agents' states.")
+    ] = False,
+    keep_failed: Annotated[bool, Option("--keep-failed", help="Mark non-finite runs.")] = False,
+) -> None:
+    """Run an agent over seeds and a grid, print the means, and save the runs."""
+    from contextlib import nullcontext
+
+    from jaxrl_struct import running
+    from jaxrl_struct.running.storage import staged_file
+
+    with staged_file(out) if out else nullcontext() as scratch:
+        runs = running.sweep(
+            *_configured(agent, env, assignments("--set", fixed, value)),
+            seeds=value(seeds),
+            episodes=episodes,
+            steps=steps,
+            window=window,
+            grid=assignments("--grid", grid, values),
+            record=[name.strip() for names in record or () for name in names.split(",")],
+            start=running.load(start) if start else None,
+            learn=learn,
+            final_states=final_states,
+            keep_failed=keep_failed,
+        )
+        if scratch:
+            running.save(runs, scratch)
+    _print_totals(runs)
+    print(f"Wrote {out}" if out else "Nothing saved; --out FILE keeps the runs")
+
+
+def _configured(agent_name: str, env_name: str, fixed: dict[str, Any]) -> tuple[Any, Any, Any]:
+    from jaxrl_struct import agents, envs
+    from jaxrl_struct.core.names import require_known
+    from jaxrl_struct.running.plan import find_field
+
+    require_known("agent", agent_name, agents.AGENTS)
+    owners = {"agent": agents.AGENTS[agent_name](), "env": envs.make(env_name)[1]}
+    changes: dict[str, dict[str, Any]] = {owner: {} for owner in owners}
+    for key, given in fixed.items():
+        owner, field = find_field(owners, "--set", key)
+        changes[owner][field.name] = given
+    return owners["agent"].replace(**changes["agent"]), *envs.make(env_name, **changes["env"])
+
+
+def _print_totals(runs: Any) -> None:
+    along, names = (
+        ("episode", ["steps", "reward"])
+        if "episode" in runs.dims
+        else ("step", ["reward", "episodes"])
+    )
+    means = runs[names].sum(along, skipna=False).mean("seed")
+    table = means.to_dataframe().reset_index() if means.dims else means.to_pandas().to_frame().T
+    print(f"Totals per run, mean of {runs.sizes['seed']:,} seeds:")
+    print(table.round(dict.fromkeys(names, 2)).to_string(index=False))

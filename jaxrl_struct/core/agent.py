@@ -1,0 +1,57 @@
+"""The contract of an agent."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxrl_struct.core.fields import Settings
+from jaxrl_struct.core.small import draw
+from jaxrl_struct.core.spec import Spec
+from jaxrl_struct.core.transition import Transition
+
+Signals = dict[str, Array]
+
+
+class Agent(Settings):
+    """An agent is its hyperparameters; what it learns is a state that its methods pass along.
+
+    Write `init`, `update`, and one of `policy` and `act`. Each is a pure function of one agent's
+    arrays, with no batch axis.
+    """
+
+    uniforms_per_step: ClassVar[int | None] = None
+    """How many uniform numbers `act` takes as its `noise`. With None it takes a key."""
+
+    serial_work: ClassVar[bool] = False
+    """Whether a step is a long chain of scalar work, which a CPU does best across many runs."""
+
+    def init(self, key: PRNGKeyArray, spec: Spec) -> Any:
+        """Return the state of an agent with no experience."""
+        raise NotImplementedError(f"{type(self).__name__} must define init(key, spec)")
+
+    def begin_episode(self, state: Any, obs: Any) -> Any:
+        """Prepare for an episode: admit a context, drop a running option, do the costly work."""
+        return state
+
+    def begin_block(self, key: PRNGKeyArray, state: Any, spec: Spec) -> Any:
+        """Prepare for an unrelated task set to the same learner; by default, start afresh."""
+        return self.init(key, spec)
+
+    def transfer(self, state: Any, spec: Spec) -> Any:
+        """Carry what was learned into the task of `spec`, whose sizes or map may differ."""
+        return state
+
+    def policy(self, state: Any, obs: Any) -> Float[Array, " actions"]:
+        """Return the log-probability of each action."""
+        raise NotImplementedError(f"{type(self).__name__} must define policy or act")
+
+    def act(self, noise: Array, state: Any, obs: Any) -> tuple[Any, Array, dict[str, Any]]:
+        """Return the state, an action, and extras for `update`; by default, sample `policy`."""
+        uniform = noise[0] if self.uniforms_per_step else jax.random.uniform(noise)
+        return state, draw(uniform, jnp.exp(self.policy(state, obs))), {}
+
+    def update(self, state: Any, transition: Transition) -> tuple[Any, Signals]:
+        """Learn from one step; return the state and whatever a user may want to record."""
+        raise NotImplementedError(f"{type(self).__name__} must define update(state, transition)")

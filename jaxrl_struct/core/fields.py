@@ -1,0 +1,103 @@
+"""Declaring the fields of agents and task parameters, and checking them on the host."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, Self, TypeVar
+
+import jax
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float
+
+from jaxrl_struct.core.domains import REAL, Domain, Interval, any_arrays, flag
+from jaxrl_struct.core.names import require_known
+
+Scalar = float | Float[Array, ""]
+Fit = tuple[float, float] | list[Any] | None
+T = TypeVar("T")
+
+
+def param(default: Any, domain: Domain = REAL, *, fit: Fit = None) -> Any:
+    """Declare a field that compiled code receives as an array.
+
+    `fit` says how to estimate it from data: a `(low, high)` search range, a list of values, or
+    None to hold it fixed.
+    """
+    return struct.field(default=default, metadata={"domain": domain, "fit": fit})
+
+
+def static(default: Any, domain: Domain | None = None, *, fit: Fit = None) -> Any:
+    """Declare a field that sets a shape or selects code, so that each value compiles anew."""
+    return struct.field(pytree_node=False, default=default, metadata={"domain": domain, "fit": fit})
+
+
+class Settings(struct.PyTreeNode):
+    """A frozen pytree of named fields, which answers a misspelt one with the nearest."""
+
+    def __new__(cls, *_: Any, **values: Any) -> Self:
+        for name in values.keys() - cls.__dataclass_fields__.keys():
+            require_known(f"{cls.__name__} field", name, cls.__dataclass_fields__)
+        return super().__new__(cls)
+
+
+def fields_of(settings: Any) -> dict[str, dataclasses.Field[Any]]:
+    """Return the fields of an agent, or of any environment's parameters, by name."""
+    return {field.name: field for field in dataclasses.fields(settings)}
+
+
+def is_static(field: dataclasses.Field[Any]) -> bool:
+    """Return whether a field is part of the pytree's structure and not one of its leaves."""
+    return not field.metadata.get("pytree_node", True)
+
+
+def is_traced(tree: Any) -> bool:
+    """Return whether any leaf is being traced, and so has no value to check."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # type: ignore
+
+
+def checked_value(field: dataclasses.Field[Any], value: Any) -> Any:
+    """Return a field's value in canonical form, or raise a ValueError that names the field."""
+    if is_traced(value):
+        return value
+    value = (field.metadata.get("domain") or _undeclared_domain(field))(field.name, value)
+    return _hashable(field.name, value) if is_static(field) else value
+
+
+def checked(settings: T, changes: Mapping[str, Any] | None = None) -> T:
+    """Return `settings` with `changes` applied, and every field checked and in canonical form."""
+    fields, changes = fields_of(settings), changes or {}
+    for name in changes:
+        require_known(f"{type(settings).__name__} field", name, fields)
+    values = {name: changes.get(name, getattr(settings, name)) for name in fields}
+    return type(settings)(**{name: checked_value(fields[name], values[name]) for name in fields})
+
+
+def _undeclared_domain(field: dataclasses.Field[Any]) -> Domain:
+    """Infer a domain from the annotation and the default, as for gymnax's own parameters."""
+    default = field.default
+    if isinstance(default, bool):
+        return flag
+    if field.type in (int, "int") and isinstance(default, int):
+        return Interval(integer=True)
+    if is_static(field):
+        return lambda _, value: value
+    if field.type in (float, "float", Scalar) or isinstance(default, int | float):
+        return _floats
+    return any_arrays
+
+
+def _floats(name: str, value: Any) -> Any:
+    if value is None or (isinstance(value, float) and math.isinf(value)):
+        return any_arrays(name, value)
+    return Interval(ranks=(0, 1, 2))(name, value)
+
+
+def _hashable(name: str, value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if type(value) in (list, tuple):
+        return tuple(_hashable(name, item) for item in value)
+    if value.__hash__ is None:
+        raise ValueError(f"{name} is static, so it must be hashable; {value!r} is not")
+    return value

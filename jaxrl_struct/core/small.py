@@ -1,0 +1,58 @@
+"""Reductions over axes of a few entries, written so that they fuse with their neighbours."""
+
+from collections.abc import Callable
+from functools import reduce
+from itertools import accumulate
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+# On a CPU a reduction is a scalar loop of its own, while slices combine in vector registers.
+# Past this length the slices cost more to compile than they save.
+MOST_SLICES = 16
+
+
+def _fold(
+    combine: Callable[[Array, Array], Array], whole: Callable[..., Array], x: Array, axis: int
+) -> Array:
+    if not 0 < x.shape[axis] <= MOST_SLICES:
+        return whole(x, axis)
+    return reduce(combine, jnp.unstack(x, axis=axis))
+
+
+def total(x: Array, axis: int = 0) -> Array:
+    """Return `x.sum(axis)`."""
+    return _fold(jnp.add, jnp.sum, x, axis)
+
+
+def largest(x: Array, axis: int = 0) -> Array:
+    """Return `x.max(axis)`."""
+    return _fold(jnp.maximum, jnp.max, x, axis)
+
+
+def look_up(table: Array, index: Any) -> Array:
+    """Return `table[index]` for indices known to be in range, without wrapping negative ones."""
+    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def softmax(logits: Float[Array, " options"]) -> Float[Array, " options"]:
+    """Return probabilities in proportion to exp(logits)."""
+    weights = jnp.exp(logits - largest(logits))
+    return weights / total(weights)
+
+
+def draw(uniform: Float[Array, ""], weights: Float[Array, " options"]) -> Int[Array, ""]:
+    """Turn a uniform number in [0, 1) into an index, drawn in proportion to `weights`.
+
+    An entry of weight 0 is never drawn. Weights that hold NaN or sum to 0 give −1, which the
+    runner reports, where `jax.random.categorical` would silently give 0.
+    """
+    if len(weights) <= MOST_SLICES:
+        running = list(accumulate(jnp.unstack(weights)))
+        passed = sum((uniform * running[-1] >= edge).astype(jnp.int32) for edge in running[:-1])
+    else:
+        running = jnp.cumsum(weights)
+        # Rounding in a parallel cumulative sum can open a gap at an entry of weight 0.
+        passed = jnp.argmax((uniform * running[-1] < running) & (weights > 0))
+    return jnp.where((running[-1] > 0) & (running[-1] < jnp.inf), passed, -1).astype(jnp.int32)

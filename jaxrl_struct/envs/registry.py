@@ -1,0 +1,39 @@
+"""Environments by name."""
+
+import inspect
+from functools import cache
+from typing import Any
+
+import gymnax
+import jax
+
+from jaxrl_struct.core import Environment, checked
+from jaxrl_struct.core.fields import fields_of
+from jaxrl_struct.core.names import require_known
+from jaxrl_struct.envs.goal_grid import GoalGrid
+
+ENVIRONMENTS: dict[str, type[Environment]] = {"GoalGrid": GoalGrid}
+
+
+def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
+    """Return an environment, ours or gymnax's, and its parameters with `fields` changed.
+
+    For a gymnax environment, `fields` may also hold arguments of its constructor.
+    """
+    require_known("environment", name, [*ENVIRONMENTS, *gymnax.registered_envs])
+    env = ENVIRONMENTS[name]() if name in ENVIRONMENTS else _from_gymnax(name)
+    parameters, constructor = fields_of(env.default_params), inspect.signature(type(env)).parameters
+    for field in fields:
+        require_known(f"{name} field", field, [*parameters, *constructor])
+    if arguments := {field: fields.pop(field) for field in list(fields) if field not in parameters}:
+        env = gymnax.make(name, **arguments)[0]
+    params = checked(env.default_params, fields)
+    if isinstance(env, Environment):
+        env.check(params)
+    return env, jax.device_put(params)
+
+
+@cache
+def _from_gymnax(name: str) -> Any:
+    """Reuse one instance, since gymnax's are hashed by identity and a new one would recompile."""
+    return gymnax.make(name)[0]

@@ -1,0 +1,56 @@
+"""Summaries over seeds, with one colour for each named result."""
+
+from collections.abc import Mapping
+
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+_Z_95 = 1.96
+
+
+def curves(results: Mapping[str, xr.DataArray], ax: Axes | None = None) -> Axes:
+    """Draw each result's mean over seeds along its one other dimension, with a 95% interval."""
+    ax = ax or plt.gca()
+    for label, values in results.items():
+        if values.ndim != 2 or "seed" not in values.dims:
+            raise ValueError(f"{label} must have seed and one other dimension, not {values.dims}")
+        mean = values.mean("seed")
+        deviation = ((values - mean) ** 2).mean("seed") / (values.count("seed") - 1).clip(1)
+        margin, along = _Z_95 * deviation**0.5, mean[mean.dims[0]]
+        (line,) = ax.plot(along, mean, label=label)
+        ax.fill_between(
+            along, mean - margin, mean + margin, color=line.get_color(), alpha=0.25, lw=0
+        )
+        ax.set(xlabel=_words(along.name), ylabel=_words(values.name))
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True))
+    ax.legend(frameon=False)
+    return ax
+
+
+def distributions(
+    results: Mapping[str, xr.DataArray],
+    references: Mapping[str, float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each result's distribution over seeds and its mean, beside any published mean."""
+    ax = ax or plt.gca()
+    samples = [values.dropna("seed").values.ravel() for values in results.values()]
+    places = np.arange(len(samples))
+    for place, sample in zip(places, samples, strict=True):
+        bodies = ax.violinplot([sample], [place], widths=0.8, showextrema=False)["bodies"]
+        plt.setp(bodies, facecolor=f"C{place}", alpha=0.6)
+    means = [sample.mean() for sample in samples]
+    ax.hlines(means, places - 0.3, places + 0.3, color="black", label="mean")
+    if references:
+        published = [references.get(label, np.nan) for label in results]
+        ax.plot(places, published, "o", color="white", mec="black", label="published mean")
+    ax.set_xticks(places, list(results))
+    ax.legend(frameon=False)
+    return ax
+
+
+def _words(name: object) -> str:
+    return str(name or "").replace("_", " ")

@@ -1,0 +1,21 @@
+"""The only loops: one simulated run, and sweeps of many."""
+
+from jaxrl_struct.running.conformance import check_agent, check_environment
+from jaxrl_struct.running.failures import FailedRunsError
+from jaxrl_struct.running.mapping import map_runs
+from jaxrl_struct.running.simulation import simulate
+from jaxrl_struct.running.states import final_state
+from jaxrl_struct.running.storage import load, save
+from jaxrl_struct.running.sweeping import sweep
+
+__all__ = [
+    "FailedRunsError",
+    "check_agent",
+    "check_environment",
+    "final_state",
+    "load",
+    "map_runs",
+    "save",
+    "simulate",
+    "sweep",
+]

@@ -1,0 +1,103 @@
+"""Any gymnax environment, seen as one of ours."""
+
+import dataclasses
+from typing import Any
+
+import gymnax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxrl_struct.core import Environment, Spec, Step
+
+
+def as_environment(env: Any) -> Environment:
+    """Return `env` behind the contract that the runner uses."""
+    if isinstance(env, Environment):
+        return env
+    if not all(hasattr(env, name) for name in ("reset", "step", "action_space")):
+        raise ValueError(f"env must be a gymnax environment, such as jrs.make returns, not {env!r}")
+    stock = gymnax.environments.environment.Environment  # type: ignore[attr-defined]
+    plain = all(
+        getattr(type(env), name, None) is getattr(stock, name) for name in ("reset", "step")
+    )
+    return _Plain(env) if plain else _SelfResetting(env)
+
+
+def options_of(env: Any) -> dict[str, Any]:
+    """Return the plain values that an environment was constructed with, and any that it wraps."""
+    held = getattr(env, "__dict__", {})
+    options = {name: x for name, x in held.items() if isinstance(x, str | int | float | tuple)}
+    if "_env" in held:
+        options |= {"wrapper": type(env).__name__, "wrapped": options_of(held["_env"])}
+    return options
+
+
+@dataclasses.dataclass(frozen=True)
+class _Foreign(Environment):
+    """Passes on the hooks of ours that a wrapper forwards."""
+
+    env: Any
+
+    @property
+    def name(self) -> str:
+        return getattr(self.env, "name", type(self.env).__name__)
+
+    def action_space(self, params: Any) -> Any:
+        return self.env.action_space(params)
+
+    def spec(self, params: Any) -> Spec:
+        sizes = Spec.of(self.env, params)
+        return self.env.spec(params).replace(**vars(sizes)) if self._wraps_ours else sizes
+
+    def check(self, params: Any) -> None:
+        if self._wraps_ours:
+            self.env.check(params)
+
+    def num_episodes(self, params: Any) -> int | None:
+        return self.env.num_episodes(params) if self._wraps_ours else None
+
+    @property
+    def _wraps_ours(self) -> bool:
+        return hasattr(self.env, "next_episode")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Plain(_Foreign):
+    """An environment with gymnax's own `step`, so the reset can wait for an episode's end."""
+
+    def reset_env(self, key: PRNGKeyArray, params: Any) -> tuple[Any, Any]:
+        return self.env.reset_env(key, params)
+
+    def step_env(self, key: PRNGKeyArray, state: Any, action: Any, params: Any) -> Step:
+        return self.env.step_env(key, state, action, params)
+
+    def is_truncated(self, state: Any, params: Any) -> Array:
+        return self.env.is_truncated(state, params)
+
+
+class _Stepped(struct.PyTreeNode):
+    obs: Any
+    state: Any
+    truncated: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class _SelfResetting(_Foreign):
+    """A wrapper, or another environment whose own `step` must run and starts the next episode."""
+
+    def reset_env(self, key: PRNGKeyArray, params: Any) -> tuple[Any, _Stepped]:
+        obs, state = self.env.reset(key, params)
+        return obs, _Stepped(obs, state, jnp.array(False))
+
+    def step_env(self, key: PRNGKeyArray, state: _Stepped, action: Any, params: Any) -> Step:
+        obs, inner, reward, terminated, truncated, info = self.env.step(
+            key, state.state, action, params
+        )
+        return info["final_observation"], _Stepped(obs, inner, truncated), reward, terminated, info
+
+    def is_truncated(self, state: _Stepped, params: Any) -> Array:
+        return state.truncated
+
+    def next_episode(self, key: PRNGKeyArray, state: _Stepped, params: Any) -> tuple[Any, Any]:
+        return state.obs, state

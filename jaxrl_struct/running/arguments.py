@@ -1,0 +1,52 @@
+"""Checks that `simulate`, `sweep` and the conformance checker share."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+from jaxrl_struct.core import Agent, Environment, checked
+from jaxrl_struct.core.fields import is_traced
+from jaxrl_struct.running.adapter import as_environment
+
+
+def checked_agent(agent: Any) -> Agent:
+    """Return the agent with its fields checked."""
+    if isinstance(agent, type) and issubclass(agent, Agent):
+        raise ValueError(f"agent must be an instance; write {agent.__name__}()")
+    if not isinstance(agent, Agent):
+        raise ValueError(f"agent must be an instance of a subclass of jrs.Agent, not {agent!r}")
+    return checked(agent)
+
+
+def checked_task(env: Any, params: Any) -> tuple[Environment, Any]:
+    """Return the environment as the runner sees it, and its parameters with each field checked."""
+    if isinstance(env, tuple):
+        raise ValueError("env is a tuple; unpack it with env, params = jrs.make(...)")
+    adapted, expected = as_environment(env), type(env.default_params)
+    params = env.default_params if params is None else params
+    if not dataclasses.is_dataclass(params) or not isinstance(params, expected):
+        raise ValueError(
+            f"params must be the {expected.__name__} of {adapted.name}, as jrs.make returns it, "
+            f"not a {type(params).__module__}.{type(params).__name__}"
+        )
+    return adapted, checked(params)
+
+
+def require_consistent(env: Environment, params: Any, episodes: int | None = None) -> None:
+    """Raise a ValueError if the parameters do not fit together, or hold too few episodes."""
+    if is_traced(params):
+        return
+    env.check(params)
+    available = env.num_episodes(params)
+    if episodes is not None and available is not None and episodes > available:
+        raise ValueError(
+            f"episodes is {episodes}, but this {env.name} task has only {available}; "
+            "ask for fewer, or give the task more trials"
+        )
+
+
+def signal_names(record: str | Iterable[str] | None) -> tuple[str, ...]:
+    """Read `record=`, which may be one name or several."""
+    if not isinstance(record, Iterable | None):
+        raise ValueError(f"record must be a signal's name or a list of names, not {record!r}")
+    return (record,) if isinstance(record, str) else tuple(dict.fromkeys(record or ()))

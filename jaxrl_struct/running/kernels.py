@@ -1,0 +1,71 @@
+"""Compiling a whole loop into one CPU kernel.
+
+XLA's CPU runtime dispatches each fused operation on its own, at some 50 ns, which is more than a
+whole step of a tabular learner. A call marked `xla_cpu_small_call` is instead emitted as one LLVM
+function, loops included. XLA marks only very small loops itself, so we mark ours.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
+
+T = TypeVar("T")
+
+KERNEL_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Library calls and thread pools are out of a kernel's reach.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
+}
+
+# Primitives that need XLA's runtime, by a part of their names.
+_NEED_RUNTIME = (
+    *("sort", "top_k", "fft", "conv_general", "callback", "debug", "ffi", "rng_"),
+    *("cholesky", "eig", "lu_", "qr", "svd", "solve", "schur", "householder", "hessenberg"),
+)
+_LARGEST_PRODUCT = 4096  # entries of an operand, past which a matrix library is faster
+
+
+def opaque(function: Callable[..., T], **metadata: str) -> Callable[..., T]:
+    """Keep `function` a call of its own, so that nothing fuses into it or out of it."""
+
+    def call(*args: Any) -> T:
+        return set_xla_metadata(jax.jit(function)(*args), inlineable="false", **metadata)  # type: ignore
+
+    return call
+
+
+def as_kernel(function: Callable[..., T]) -> Callable[..., T]:
+    """Mark `function` to be emitted whole. Compile its caller with `KERNEL_OPTIONS`."""
+    return opaque(function, xla_cpu_small_call="true")
+
+
+def fits_in_kernel(program: ClosedJaxpr) -> bool:
+    """Return whether every operation of a traced program can run inside a kernel."""
+    return not any(map(_needs_runtime, _equations(program.jaxpr)))
+
+
+def _equations(program: Any) -> Iterator[JaxprEqn]:
+    for equation in program.eqns:
+        yield equation
+        parameters = list(equation.params.values())
+        if platforms := equation.params.get("branches_platforms"):  # lax.platform_dependent
+            for_cpu = (i for i, names in enumerate(platforms) if names is None or "cpu" in names)
+            parameters = [equation.params["branches"][next(for_cpu)]]
+        for inner in jax.tree.leaves(parameters):
+            if isinstance(inner, Jaxpr | ClosedJaxpr):
+                yield from _equations(getattr(inner, "jaxpr", inner))
+
+
+def _needs_runtime(equation: JaxprEqn) -> bool:
+    name = equation.primitive.name
+    shapes = [getattr(operand.aval, "shape", ()) for operand in equation.invars]
+    if name.startswith("scatter"):  # XLA turns a scatter to one place into a plain write
+        return math.prod(shapes[1][:-1]) > 1
+    if name == "dot_general":
+        return max(map(math.prod, shapes)) > _LARGEST_PRODUCT
+    return name == "lu" or any(part in name for part in _NEED_RUNTIME)

@@ -1,0 +1,128 @@
+"""Three ways to hold runs side by side, behind one interface."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from jaxrl_struct.running.kernels import opaque
+
+T = TypeVar("T")
+Serve = Callable[[T, Any, Any], T]
+"""(carry, lane, rank among the lanes being served) -> carry."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Lanes:
+    """Lanes that step together and are served together, under a mask. Suits accelerators."""
+
+    count: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The leading axes of everything held for each lane."""
+        return (self.count,)
+
+    def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Lift a function of one lane to all of them."""
+        return jax.vmap(function)
+
+    def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
+        """Lift a function of one lane to what `take` returns."""
+        return jax.vmap(function)
+
+    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+        """Call `serve` for the lanes in `mask`."""
+        lanes = jnp.where(mask, jnp.arange(self.count), self.count)
+        return _if(mask.any(), lambda carry: serve(carry, lanes, jnp.cumsum(mask) - 1), carry)
+
+    def update(self, tree: T, lane: Any, function: Callable[[T], T]) -> T:
+        """Apply a function of one lane to those being served, writing only what it changes."""
+        leaves, structure = jax.tree.flatten(tree)
+
+        def changes(held: T) -> dict[int, Array]:
+            pairs = zip(jax.tree.leaves(held), jax.tree.leaves(function(held)), strict=True)
+            return {index: new for index, (old, new) in enumerate(pairs) if new is not old}
+
+        for index, new in self.on_served(changes)(self.take(tree, lane)).items():
+            leaves[index] = self.put(leaves[index], lane, new)
+        return jax.tree.unflatten(structure, leaves)
+
+    def served(self, lane: Any) -> Any:
+        """Return which entries of `lane` stand for lanes in the mask."""
+        return lane < self.count
+
+    def take(self, tree: T, lane: Any) -> T:
+        """Return what the lanes being served hold."""
+        return tree
+
+    def put(self, tree: T, lane: Any, new: T) -> T:
+        """Replace what the lanes being served hold."""
+
+        def choose(old: Array, new: Array) -> Array:
+            return jnp.where(jnp.expand_dims(self.served(lane), range(1, old.ndim)), new, old)
+
+        return jax.tree.map(choose, tree, new)
+
+
+@dataclasses.dataclass(frozen=True)
+class ServedInTurn(Lanes):
+    """Lanes that step together, but only those that need it pay for starting an episode."""
+
+    def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
+        return opaque(function)
+
+    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+        def enlist(lane: Any, listed: tuple[Array, Array]) -> tuple[Array, Array]:
+            queue, length = listed
+            return queue.at[length].set(lane), length + mask[lane]
+
+        zero, count = jnp.uint32(0), jnp.uint32(self.count)
+        queue, length = lax.fori_loop(
+            zero, count, enlist, (jnp.zeros(self.count, jnp.uint32), zero)
+        )
+        return lax.fori_loop(zero, length, lambda i, carry: serve(carry, queue[i], i), carry)
+
+    def served(self, lane: Any) -> Any:
+        return True
+
+    def take(self, tree: T, lane: Any) -> T:
+        return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, lane, keepdims=False), tree)
+
+    def put(self, tree: T, lane: Any, new: T) -> T:
+        return jax.tree.map(lambda x, y: lax.dynamic_update_index_in_dim(x, y, lane, 0), tree, new)
+
+
+@dataclasses.dataclass(frozen=True)
+class OneLane(Lanes):
+    """One run at a time, with no batch axis: table look-ups stay loads and branches stay jumps."""
+
+    count: int = 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return ()
+
+    def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
+        return function
+
+    def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
+        return function
+
+    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+        return _if(mask, lambda carry: serve(carry, 0, 0), carry)
+
+    def served(self, lane: Any) -> Any:
+        return True
+
+    def put(self, tree: T, lane: Any, new: T) -> T:
+        return new
+
+
+def _if(condition: Array, function: Callable[[T], T], carry: T) -> T:
+    """Apply `function` or not. XLA updates a loop's carry in place, but copies a `cond`'s."""
+    return lax.while_loop(lambda c: c[0], lambda c: (~c[0], function(c[1])), (condition, carry))[1]

@@ -1,0 +1,222 @@
+"""The compiled loop of a sweep: a pool of lanes that works through a chunk of jobs.
+
+All lanes step together. Between steps the pool serves the lanes that need it: it tallies episodes
+that ended, hands a new job to a lane whose run is over, and begins episodes. So no lane waits for
+a slower one.
+"""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import lax
+from jaxtyping import Array, Float, Int, UInt32
+
+from jaxrl_struct.core import Agent
+from jaxrl_struct.running.budget import Budget
+from jaxrl_struct.running.lanes import Lanes, OneLane
+from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has_failed
+from jaxrl_struct.running.states import fresh_state, restored, stored
+
+
+class Jobs(struct.PyTreeNode):
+    """A chunk of runs. Only the first `count` are real, so any number shares one compilation."""
+
+    count: Int[Array, ""]
+    seeds: UInt32[Array, " capacity"]
+    agents: Agent
+    trained: list[Array] | None
+    params: Any
+
+
+class Lane(struct.PyTreeNode):
+    """A run in progress, and its place in the results."""
+
+    job: Int[Array, ""]
+    agent: Agent
+    run: Run
+    window: Int[Array, ""]
+    window_reward: Float[Array, ""]
+
+
+class Pool(struct.PyTreeNode):
+    """The lanes, and results by job. A spare last row takes the writes of lanes without a job."""
+
+    lanes: Lane
+    next_job: Int[Array, ""]
+    tallies: dict[str, Array]
+    outcomes: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pump:
+    """Advances a pool by a bounded number of steps, so the host can show progress or stop."""
+
+    dynamics: Dynamics
+    budget: Budget
+    record: tuple[str, ...]
+    keep_states: bool
+    lanes: Lanes = OneLane()  # noqa: RUF009
+    log_rows: int = 1
+
+    def empty(self, jobs: Jobs) -> Pool:
+        """Return the shapes of a pool. Fill them with zeros to start."""
+
+        def stacked(shape: tuple[int, ...], tree: Any) -> Any:
+            return jax.tree.map(lambda x: jax.ShapeDtypeStruct(shape + x.shape, x.dtype), tree)
+
+        lane = jax.eval_shape(self._new_lane, jobs, jnp.int32(0))
+        rows = len(jobs.seeds) + 1
+        return Pool(
+            lanes=stacked(self.lanes.shape, lane),
+            next_job=lane.job,
+            tallies=stacked((rows, self.budget.bins), jax.eval_shape(self._tally, lane)[1]),
+            outcomes=stacked((rows,), jax.eval_shape(self._outcome, lane)),
+        )
+
+    def signal_shapes(self, jobs: Jobs) -> dict[str, Any]:
+        """Return the shape of each recorded signal at one step."""
+
+        def first_step(jobs: Jobs) -> Any:
+            return self._step(self._new_lane(jobs, jnp.int32(0)), jobs.params)[1]
+
+        return jax.eval_shape(first_step, jobs)[2] if self.record else {}
+
+    def progress(self, pool: Pool, count: int) -> float:
+        """Return how many of `count` jobs are done, with fractions; exactly `count` at the end."""
+        run, budget = pool.lanes.run, self.budget
+        live = np.asarray(pool.lanes.job) < count
+        spent = np.asarray(run.step if budget.steps else run.episode)[live]
+        left = np.maximum(1 - spent / (budget.steps or budget.bins), 1e-6)
+        return min(int(pool.next_job), count) - float(left.sum())
+
+    def __call__(self, pool: Pool, jobs: Jobs, limit: Array) -> tuple[Pool, Array, Any]:
+        """Take up to `limit` steps; return the pool, how many it took, and the recorded signals."""
+        step = self.lanes.on_all(partial(self._step, params=jobs.params))
+        entry = jax.eval_shape(step, pool.lanes)[1]
+        log = jax.tree.map(lambda x: jnp.zeros((self.log_rows, *x.shape), x.dtype), entry)
+
+        def advance(carry: tuple[Lane, Array, Any]) -> tuple[Lane, Array, Any]:
+            lanes, taken, log = carry
+            lanes, entry = step(lanes)
+            write = partial(lax.dynamic_update_index_in_dim, index=taken, axis=0)
+            return lanes, taken + 1, jax.tree.map(write, log, entry)
+
+        def can_step(carry: tuple[Lane, Array, Any]) -> Array:
+            live = carry[0].job < jobs.count
+            return live.any() & ~(live & self._is_due(carry[0])).any() & (carry[1] < limit)
+
+        def cycle(carry: tuple[Pool, Array, Any]) -> tuple[Pool, Array, Any]:
+            pool = self._serve(carry[0], jobs)
+            lanes, taken, log = lax.while_loop(can_step, advance, (pool.lanes, *carry[1:]))
+            return pool.replace(lanes=lanes), taken, log
+
+        def has_work(carry: tuple[Pool, Array, Any]) -> Array:
+            return (carry[0].lanes.job < jobs.count).any() & (carry[1] < limit)
+
+        return lax.while_loop(has_work, cycle, (pool, jnp.uint32(0), log))
+
+    def _serve(self, pool: Pool, jobs: Jobs) -> Pool:
+        lanes, spare = self.lanes, len(jobs.seeds)
+        just_made = pool.next_job == 0
+
+        def tally(pool: Pool, at: Any, _: Any) -> Pool:
+            lane = lanes.take(pool.lanes, at)
+            column, counts, window, reward = lanes.on_served(self._tally)(lane)
+            row = jnp.where(lanes.served(at), lane.job, spare)
+            tallies = jax.tree.map(lambda x, y: x.at[row, column].add(y), pool.tallies, counts)
+            old = pool.lanes.window, pool.lanes.window_reward
+            window, reward = lanes.put(old, at, (window, reward))
+            return pool.replace(
+                lanes=pool.lanes.replace(window=window, window_reward=reward), tallies=tallies
+            )
+
+        def hand_over(lane: Lane, job: Array) -> tuple[dict[str, Any], Lane]:
+            # In one call, so that XLA sees the old run read before it is overwritten.
+            return self._outcome(lane), self._new_lane(jobs, job)
+
+        def refill(pool: Pool, at: Any, rank: Any) -> Pool:
+            lane = lanes.take(pool.lanes, at)
+            row = jnp.where(lanes.served(at) & ~just_made, lane.job, spare)
+            outcome, lane = lanes.on_served(hand_over)(lane, pool.next_job + jnp.int32(rank))
+            return pool.replace(
+                lanes=lanes.put(pool.lanes, at, lane),
+                outcomes=jax.tree.map(lambda x, y: x.at[row].set(y), pool.outcomes, outcome),
+            )
+
+        def begin_episode(lane: Lane) -> Lane:
+            return lane.replace(run=self.dynamics.begin_episode(lane.run, lane.agent, jobs.params))
+
+        def begin(held: Lane, at: Any, _: Any) -> Lane:
+            return lanes.update(held, at, begin_episode)
+
+        live = pool.lanes.job < jobs.count
+        pool = lanes.serve(live & ~just_made & self._is_due(pool.lanes), tally, pool)
+        over = just_made | (live & self._is_over(pool.lanes.run))
+        pool = lanes.serve(over, refill, pool)
+        waiting = (live | just_made) & pool.lanes.run.waiting
+        return pool.replace(
+            lanes=lanes.serve(waiting, begin, pool.lanes),
+            next_job=pool.next_job + over.sum(dtype=jnp.int32),
+        )
+
+    def _new_lane(self, jobs: Jobs, job: Array) -> Lane:
+        """Start a job. Past the last one a lane idles on a copy of it, whose results are unused."""
+        real = jnp.clip(job, 0, jobs.count - 1)
+        seed, agent, trained = jax.tree.map(
+            lambda x: x[real], (jobs.seeds, jobs.agents, jobs.trained)
+        )
+        if trained is not None:
+            trained = restored(trained, fresh_state(agent, self.dynamics.env, jobs.params))
+        run = self.dynamics.start(jax.random.key(seed), agent, jobs.params, trained)
+        return Lane(job, agent, run, jnp.int32(0), run.episode_reward)
+
+    def _step(self, lane: Lane, params: Any) -> tuple[Lane, Any]:
+        run, signals = self.dynamics.step(lane.run, lane.agent, params)
+        entry = (lane.job, lane.run.step, chosen(signals, self.record))
+        if self.budget.steps:
+            lane = lane.replace(window_reward=lane.window_reward + signals["step_reward"])
+        return lane.replace(run=run), entry if self.record else None
+
+    def _closes_window(self, lane: Lane) -> Array:
+        budget = self.budget
+        end = jnp.where(
+            lane.window < budget.bins - 1, (lane.window + 1) * budget.width, budget.steps or 0
+        )
+        return lane.run.step == end
+
+    def _is_due(self, lane: Lane) -> Array:
+        """Return whether an episode or a window has just ended."""
+        return (
+            lane.run.waiting | self._closes_window(lane) if self.budget.steps else lane.run.waiting
+        )
+
+    def _is_over(self, run: Run) -> Array:
+        spent = (
+            run.step >= self.budget.steps if self.budget.steps else run.episode >= self.budget.bins
+        )
+        return spent | run.failed
+
+    def _tally(self, lane: Lane) -> tuple[Array, dict[str, Array], Array, Array]:
+        """Return a bin, what to add to it, and the lane's next window and window reward."""
+        run = lane.run
+        if not self.budget.steps:
+            counts = episode_results(run) | {"truncated": run.truncated.astype(jnp.int8)}
+            return run.episode - 1, counts, lane.window, lane.window_reward
+        counts = {
+            "reward": lane.window_reward,
+            "episodes": run.waiting.astype(jnp.int32),
+            "episode_steps": jnp.where(run.waiting, run.episode_steps, 0),
+            "episode_reward": jnp.where(run.waiting, run.episode_reward, 0),
+            "truncated": run.truncated.astype(jnp.int32),
+        }
+        next_window = lane.window + self._closes_window(lane)
+        return lane.window, counts, next_window, jnp.zeros_like(lane.window_reward)
+
+    def _outcome(self, lane: Lane) -> dict[str, Any]:
+        state = stored(lane.run.agent_state) if self.keep_states else None
+        return {"failed": has_failed(lane.run), "state": state}

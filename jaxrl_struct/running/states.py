@@ -1,0 +1,112 @@
+"""Agents' states as variables of a Dataset, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from jaxrl_struct.core import Agent, Environment
+from jaxrl_struct.core.domains import is_key
+from jaxrl_struct.running.adapter import as_environment
+from jaxrl_struct.running.plan import Plan
+
+
+def final_state(run: xr.Dataset, agent: Agent, env: Any, params: Any) -> Any:
+    """Return the final state of one run, selected from a sweep made with `final_states=True`."""
+    fresh = fresh_state(agent, as_environment(env), params)
+    variables = _variables(run, fresh)
+    for name, variable in variables.items():
+        for dim in _run_dims(name, variable):
+            raise ValueError(f"final_state takes one run; select one {dim} with .sel({dim}=...)")
+    return jax.device_put(restored([variable.values for variable in variables.values()], fresh))
+
+
+def fresh_state(agent: Agent, env: Environment, params: Any) -> Any:
+    """Return the shapes of an untrained agent's state."""
+    return jax.eval_shape(lambda a, p: a.init(jax.random.key(0), env.spec(p)), agent, params)
+
+
+def by_name(state: Any) -> dict[str, Any]:
+    """Return a state's leaves under their names in a Dataset, such as `state.counts.visits`."""
+    return {
+        f"state.{jax.tree_util.keystr(path, simple=True, separator='.') or 'value'}": leaf
+        for path, leaf in jax.tree.leaves_with_path(state)
+    }
+
+
+def stored(state: Any) -> Any:
+    """Return a state with its random keys as plain integers, which NumPy can hold."""
+    return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, state)
+
+
+def restored(leaves: list[Any], fresh: Any) -> Any:
+    """Rebuild a state shaped like `fresh` from its stored leaves."""
+    models, structure = jax.tree.flatten(fresh)
+    return structure.unflatten(
+        jax.random.wrap_key_data(leaf) if is_key(model) else leaf.astype(model.dtype)
+        for model, leaf in zip(models, leaves, strict=True)
+    )
+
+
+def require_same_parts(start: Any, fresh: Any) -> None:
+    """Raise a ValueError unless `start` has the parts of this agent's state."""
+    given, needed = set(start), set(by_name(fresh))
+    if given != needed:
+        raise ValueError(
+            "start is not a state of this agent: they differ in "
+            f"{', '.join(sorted(given ^ needed)[:3])}; continue with the agent that was trained"
+        )
+
+
+class Starts:
+    """The trained state that each run of a plan starts from.
+
+    A Dataset is matched by label on the dimensions it has, and shared along the others. If it
+    lacks some of the seeds but has as many, they are paired in order. Any other `start` is one
+    state for all runs.
+    """
+
+    def __init__(self, start: Any, plan: Plan, fresh: Any) -> None:
+        self._positions: dict[str, Any] = {}
+        if not isinstance(start, xr.Dataset):
+            require_same_parts(by_name(start), fresh)
+            self._leaves = [((), np.asarray(x)) for x in jax.tree.leaves(stored(start))]
+            return
+        self._leaves = [
+            (dims := _run_dims(name, variable), variable.transpose(*dims, ...).values)
+            for name, variable in _variables(start, fresh).items()
+        ]
+        for dim in {dim for dims, _ in self._leaves for dim in dims}:
+            if dim not in plan.dims:
+                raise ValueError(f"start varies in {dim}; put that in grid, or .sel one value")
+            labels = plan.coords[dim]
+            positions = start.indexes[dim].get_indexer(labels)
+            if dim == "seed" and (positions < 0).any() and len(labels) == start.sizes[dim]:
+                positions = np.arange(len(labels))
+            for label in labels[positions < 0]:
+                raise ValueError(f"start has no run with {dim}={label}; ask for those it has")
+            self._positions[dim] = positions
+
+    def batch(self, indices: Mapping[str, Any]) -> list[Any]:
+        """Return the stored leaves of some runs' states, each with a leading axis."""
+        runs = len(indices["seed"])
+        return [
+            values[tuple(self._positions[dim][indices[dim]] for dim in dims)]
+            if dims
+            else np.broadcast_to(values, (runs, *values.shape))
+            for dims, values in self._leaves
+        ]
+
+
+def _variables(runs: xr.Dataset, fresh: Any) -> dict[str, xr.DataArray]:
+    names = [name for name in map(str, runs) if name.startswith("state.")]
+    if not names:
+        raise ValueError("these runs hold no agent states; make them with final_states=True")
+    require_same_parts(names, fresh)
+    return {name: runs[name] for name in by_name(fresh)}
+
+
+def _run_dims(name: str, variable: xr.DataArray) -> tuple[str, ...]:
+    return tuple(dim for dim in map(str, variable.dims) if not dim.startswith(f"{name}_"))

@@ -1,0 +1,58 @@
+"""Writing files so that a failure never costs the one that was there."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import xarray as xr
+
+from jaxrl_struct.running.results import FORMAT_VERSION
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into `folder` only if the block succeeds.
+
+    Entering fails at once where `folder` cannot be written, before any work is done.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".staged-", dir=folder) as scratch:
+        yield Path(scratch)
+        files = sorted(Path(scratch).iterdir())
+        for file in files:
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        for file in files:
+            file.replace(folder / file.name)
+
+
+@contextmanager
+def staged_file(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch path, which replaces `path` only if the block succeeds."""
+    target = Path(path).expanduser().resolve()
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{path} is not a file; give a file's name, such as runs.nc")
+    with staged(target.parent) as scratch:
+        yield scratch / target.name
+
+
+def save(runs: xr.Dataset, path: str | os.PathLike[str]) -> None:
+    """Write results as compressed netCDF."""
+    encoding = {name: {"zlib": True, "complevel": 1} for name in runs if runs[name].ndim}
+    # HDF5 can crash the process on a full disk, so Python does the writing.
+    contents = runs.to_netcdf(engine="h5netcdf", encoding=encoding)
+    with staged_file(path) as scratch:
+        scratch.write_bytes(contents)
+
+
+def load(path: str | os.PathLike[str]) -> xr.Dataset:
+    """Read results that `save` or the command line wrote."""
+    try:
+        runs = xr.load_dataset(Path(path).expanduser(), engine="h5netcdf")
+    except OSError as error:
+        raise ValueError(f"cannot read {path} as saved runs: {error}") from error
+    if runs.attrs.get("format_version", 0) > FORMAT_VERSION:
+        raise ValueError(f"{path} was written by a later jaxrl_struct; upgrade to read it")
+    return runs

@@ -1,0 +1,163 @@
+"""Many runs of an agent in a task, over seeds and a grid."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import xarray as xr
+
+from jaxrl_struct.core import Agent
+from jaxrl_struct.running.adapter import options_of
+from jaxrl_struct.running.arguments import (
+    checked_agent,
+    checked_task,
+    require_consistent,
+    signal_names,
+)
+from jaxrl_struct.running.budget import Budget
+from jaxrl_struct.running.chunks import Chunk, Report, run_chunks
+from jaxrl_struct.running.failures import marked
+from jaxrl_struct.running.plan import Group, Plan
+from jaxrl_struct.running.pool import Jobs, Pump
+from jaxrl_struct.running.program import Program, bytes_of, program_for
+from jaxrl_struct.running.results import Results, described
+from jaxrl_struct.running.run import Dynamics
+from jaxrl_struct.running.states import Starts, by_name, fresh_state
+
+
+def sweep(
+    agent: Agent,
+    env: Any,
+    params: Any = None,
+    *,
+    seeds: int | Sequence[int],
+    episodes: int | None = None,
+    steps: int | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    per_seed: Mapping[str, Any] | None = None,
+    record: str | Iterable[str] = (),
+    window: int | None = None,
+    start: Any = None,
+    learn: bool = True,
+    final_states: bool = False,
+    keep_failed: bool = False,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Run `agent` once for each seed at each point of `grid`.
+
+    Args:
+        seeds: A count, or a list of seed numbers. A run's draws depend on its number alone.
+        episodes: Run this many episodes. Gives `steps`, `reward` and `truncated` by `episode`.
+        steps: Or run this many steps. Gives, by window along `step`, the summed `reward`, the
+            `episodes` that ended, how many were `truncated`, and their mean `episode_reward`
+            and `episode_steps`.
+        grid: Values for any fields of the agent or the parameters, each a dimension of the
+            results. `agent.` or `env.` in front of a name settles a clash.
+        per_seed: For numbers of the agent, one value for each seed, or a function of a key.
+        record: Signals to keep for every step, along `time`. `episode_index` comes with them.
+        window: Steps to a window. By default, up to 100 windows of at least one time limit.
+        start: Results with final states to go on from, or one state for all runs.
+        learn: If False, whatever `update` learns is discarded.
+        final_states: Keep each agent's last state, as variables named `state.*`.
+        keep_failed: Mark runs that turn non-finite in `failed`, and do not raise.
+        progress: Show a bar. By default, only in a terminal or notebook, after two seconds.
+
+    Returns:
+        A Dataset over the grid's keys and `seed`, with JSON attributes `config` and `versions`.
+    """
+    agent, (adapted, params) = checked_agent(agent), checked_task(env, params)
+    plan = Plan({"agent": agent, "env": params}, seeds, grid, per_seed)
+    groups = list(plan.groups())
+    limits = (getattr(group.settings["env"], "max_steps_in_episode", 1) for group in groups)
+    budget = Budget.of(episodes, steps, window, max(map(int, limits)))
+    for group in groups:
+        require_consistent(adapted, group.settings["env"], budget.episodes)
+    if names := signal_names(record):
+        names = tuple(dict.fromkeys((*names, "episode_index")))
+    pump = Pump(Dynamics(adapted, bool(learn)), budget, names, bool(final_states))
+    results = Results(plan)
+    results.require_room(9 * budget.bins)
+
+    work, state_shapes = [], set()
+    for group in groups:
+        starts = None
+        if start is not None:
+            fresh = fresh_state(group.settings["agent"], adapted, group.settings["env"])
+            starts = Starts(start, plan, fresh)
+        first = plan.indices(group, np.zeros(1, int))
+        program = program_for(pump, _jobs(plan, starts, group, first, 1), plan.group_size)
+        _require_results_fit(results, program)
+        state_shapes.add(tuple(x.shape[1:] for x in jax.tree.leaves(program.pool.outcomes)))
+        work.append((group, program, partial(_run_chunk, plan, starts, program, results)))
+    if len(state_shapes) > 1:
+        raise ValueError("grid changes the shape of final_states; sweep each such value on its own")
+    for _, program, _ in work:
+        program.compile()
+    run_chunks(plan, [(group, program.capacity, run) for group, program, run in work], progress)
+
+    config = {
+        "agent": described(agent),
+        "env": described(params) | {"type": adapted.name, "options": options_of(env)},
+        "episodes": budget.episodes,
+        "steps": budget.steps,
+        "window": budget.width or None,
+        "record": names,
+        "learn": bool(learn),
+        "start": _origin(start),
+    }
+    runs = results.dataset(budget.coords, config)
+    if names:
+        runs = runs.assign_coords(time=np.arange(runs.sizes["time"]))
+    return marked(runs, keep_failed)
+
+
+def _jobs(plan: Plan, starts: Starts | None, group: Group, indices: Any, count: int) -> Jobs:
+    trained = None if starts is None else starts.batch(indices)
+    return Jobs(np.int32(count), *plan.batch(group, indices), trained, group.settings["env"])  # type: ignore
+
+
+def _require_results_fit(results: Results, program: Program) -> None:
+    pool, budget = program.pool, program.pump.budget
+    names = [*pool.tallies, "failed", *budget.coords, "time"]
+    for name in program.signals.keys() & names:
+        raise ValueError(f"the signal {name!r} is named like a result; rename it in the agent")
+    results.require_free([*names, *program.signals])
+    per_run = bytes_of((pool.tallies, pool.outcomes)) // (program.capacity + 1)
+    results.require_room(per_run + bytes_of(program.signals) * (budget.steps or budget.bins))
+
+
+def _run_chunk(
+    plan: Plan,
+    starts: Starts | None,
+    program: Program,
+    results: Results,
+    chunk: Chunk,
+    report: Report,
+) -> None:
+    pool, signals = program.run(
+        _jobs(plan, starts, chunk.group, chunk.indices, chunk.count), report
+    )
+    tallies, outcomes = jax.tree.map(
+        lambda x: np.asarray(x)[: chunk.count], (pool.tallies, pool.outcomes)
+    )
+    budget = program.pump.budget
+    if budget.steps:
+        ended = np.where(tallies["episodes"] > 0, tallies["episodes"], np.nan).astype(np.float32)
+        tallies |= {name: tallies[name] / ended for name in ("episode_reward", "episode_steps")}
+    else:
+        tallies["truncated"] = tallies["truncated"].astype(bool)
+    for name, values in tallies.items():
+        results.write(name, tuple(budget.coords), chunk.rows, values)
+    for name, values in {"failed": outcomes["failed"], **by_name(outcomes["state"])}.items():
+        results.write(name, (), chunk.rows, values)
+    for name, values in signals.items():
+        results.write_ragged(name, ("time",), chunk.rows, values)
+
+
+def _origin(start: Any) -> Any:
+    if isinstance(start, xr.Dataset):
+        return json.loads(start.attrs.get("config", '"given states"'))
+    return None if start is None else "a given state"
