@@ -1,5 +1,7 @@
 """The commands and their options."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,8 +54,7 @@ def reproduce(
         table.add_row(
             claim.claim, claim.source, f"{claim.reference:.5g}", f"{claim.measured:.5g}", verdict
         )
-    console = Console(markup=False)
-    console.print(table, width=None if console.is_terminal else 200, crop=False)
+    Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)
     print(f"Wrote {out}" + ("; a quick run is too small to judge the claims" if quick else ""))
     return int(bool(report.failures) and not quick)
 
@@ -81,8 +82,6 @@ def sweep(
     keep_failed: Annotated[bool, Option("--keep-failed", help="Mark non-finite runs.")] = False,
 ) -> None:
     """Run an agent over seeds and a grid, print the means, and save the runs."""
-    from contextlib import nullcontext
-
     from jaxrl_struct import running
     from jaxrl_struct.running.storage import staged_file
 

@@ -1,7 +1,6 @@
 """Reductions over axes of a few entries, written so that they fuse with their neighbours."""
 
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -13,12 +12,20 @@ from jaxtyping import Array, Float, Int
 MOST_SLICES = 16
 
 
+def in_pairs(combine: Callable[[Array, Array], Array], parts: Sequence[Array]) -> Array:
+    """Combine the parts as a balanced tree, whose branches a CPU works on at the same time."""
+    if len(parts) == 1:
+        return parts[0]
+    middle = len(parts) // 2
+    return combine(in_pairs(combine, parts[:middle]), in_pairs(combine, parts[middle:]))
+
+
 def _fold(
     combine: Callable[[Array, Array], Array], whole: Callable[..., Array], x: Array, axis: int
 ) -> Array:
     if not 0 < x.shape[axis] <= MOST_SLICES:
         return whole(x, axis)
-    return reduce(combine, jnp.unstack(x, axis=axis))
+    return in_pairs(combine, jnp.unstack(x, axis=axis))
 
 
 def total(x: Array, axis: int = 0) -> Array:
@@ -26,9 +33,14 @@ def total(x: Array, axis: int = 0) -> Array:
     return _fold(jnp.add, jnp.sum, x, axis)
 
 
+def larger(a: Array, b: Array) -> Array:
+    """Return the maximum in one instruction; `jnp.maximum` takes three, to pass on NaN in `a`."""
+    return jnp.where(a > b, a, b)
+
+
 def largest(x: Array, axis: int = 0) -> Array:
-    """Return `x.max(axis)`."""
-    return _fold(jnp.maximum, jnp.max, x, axis)
+    """Return `x.max(axis)`, though it may overlook NaN."""
+    return _fold(larger, jnp.max, x, axis)
 
 
 def look_up(table: Array, index: Any) -> Array:

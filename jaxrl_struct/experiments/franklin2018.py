@@ -21,7 +21,7 @@ from jaxrl_struct.running import sweep
 from jaxrl_struct.running.chunks import worker_count
 
 PAPER = "Franklin & Frank 2018"
-OURS = "regression value of our own"
+OURS = "our regression value"
 
 AGENTS = {
     "flat": agents.FlatModelBased(),
@@ -189,7 +189,7 @@ def _figure(simulation: int, runs: Runs) -> Figure:
 
 def _meta_figure(runs: dict[int, Runs]) -> Figure:
     figure = Figure(figsize=(12, 7.5), layout="constrained")
-    figure.suptitle("The meta-agent learns which kind of clustering suits the task")
+    figure.suptitle("The Bayesian meta-agent learns which kind of clustering suits the task")
     for simulation, (above, below) in zip(DESIGNS, figure.subplots(2, 2).T, strict=True):
         _draw_totals(simulation, runs[simulation], above)
         above.set(title=f"Simulation {simulation}: {TITLES[simulation]}")

@@ -14,6 +14,7 @@ from jaxrl_struct.ops.information import mapping_divergence, reward_divergence
 from jaxrl_struct.ops.partitions import (
     best_partition,
     best_partition_scores,
+    best_splits,
     best_subset,
     subset_members,
     subset_sums,
@@ -24,6 +25,7 @@ __all__ = [
     "arrival_values",
     "best_partition",
     "best_partition_scores",
+    "best_splits",
     "best_subset",
     "crp_log_prior",
     "crp_log_weight",

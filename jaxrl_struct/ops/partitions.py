@@ -4,24 +4,21 @@ A subset of n items is an integer below 2ⁿ whose bit i is set when it holds it
 scores the sum of `scores[subset]` over its clusters.
 """
 
-from functools import cache
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 from numpy.typing import NDArray
 
-from jaxrl_struct.core.small import largest, look_up, total
+from jaxrl_struct.core.small import in_pairs, larger, largest, total
 
 MAX_ITEMS = 14
 
 
 def subset_members(items: int) -> NDArray[np.int32]:
     """Return a table [subset, item] that is 1 where the subset holds the item."""
-    if items > MAX_ITEMS:
-        raise ValueError(f"exact search takes at most {MAX_ITEMS} items, not {items}")
-    return (np.arange(2**items, dtype=np.int32)[:, None] >> np.arange(items, dtype=np.int32)) & 1
+    subsets = np.arange(2 ** _within_limit(items), dtype=np.int32)
+    return (subsets[:, None] >> np.arange(items, dtype=np.int32)) & 1
 
 
 def subset_sums(values: Array) -> Array:
@@ -30,18 +27,38 @@ def subset_sums(values: Array) -> Array:
     return total(jnp.expand_dims(members, range(2, values.ndim + 1)) * values[:, None])
 
 
-def best_partition_scores(scores: Float[Array, " subsets"]) -> Float[Array, " subsets"]:
-    """Return B, the score of the best partition of every subset, in 3ⁿ / 2 additions.
+def best_splits(
+    first: Float[Array, " subsets"], second: Float[Array, " subsets"]
+) -> Float[Array, " subsets"]:
+    """Return, for every subset U, the maximum of first[T] + second[U − T] over the T ⊆ U.
 
-    B(∅) = 0, and B(U) = max f(S) + B(U − S) over the S ⊆ U that hold U's first member.
+    There are 3ⁿ such splits. Those of the high items are listed, and those of the lowest four
+    are shifts of a row of 16 scores, which a CPU handles as one vector.
     """
-    scores = jnp.asarray(scores)
-    layers, place = _splits_by_size(_count_items(scores))
+    width = 2 ** min(_count_items(first), 4)
+    low, high = np.arange(width), np.arange(len(first) // width, dtype=np.uint32)
+    first, second = jnp.reshape(first, (-1, width)), jnp.tile(jnp.reshape(second, (-1, width)), 2)
+
+    def include(best: Array, split: Array) -> tuple[Array, None]:
+        taken, left, row = first[split[0]], second[split[1]], split[0] | split[1]
+        sums = [taken[part] + left[width - part : 2 * width - part] for part in range(width)]
+        sums = [jnp.where(low & part == part, x, -jnp.inf) for part, x in enumerate(sums)]
+        return best.at[row].set(in_pairs(larger, [best[row], *sums])), None
+
+    splits = np.argwhere(high[:, None] & high == 0).astype(np.uint32)
+    return jax.lax.scan(include, jnp.full_like(first, -jnp.inf), splits)[0].ravel()
+
+
+def best_partition_scores(scores: Float[Array, " subsets"]) -> Float[Array, " subsets"]:
+    """Return B, the score of the best partition of every subset.
+
+    B(∅) = 0, and B(U) = max f(S) + B(U − S) over the S ⊆ U that hold U's highest member.
+    """
+    scores = jnp.asarray(scores, float)
     best = jnp.zeros(1, scores.dtype)
-    for clusters, remainders in layers:
-        splits = look_up(scores, clusters) + look_up(best, remainders)
-        best = jnp.concatenate([best, _maximum(splits)])
-    return look_up(best, place)
+    for item in range(_count_items(scores)):
+        best = jnp.concatenate([best, best_splits(scores[2**item : 2 ** (item + 1)], best)])
+    return best
 
 
 def best_subset(scores: Float[Array, " subsets"]) -> Int[Array, ""]:
@@ -57,7 +74,7 @@ def best_subset(scores: Float[Array, " subsets"]) -> Int[Array, ""]:
 
 def best_partition(scores: Float[Array, " subsets"]) -> Int[Array, " items"]:
     """Return each item's cluster in the best partition, numbered in order of first appearance."""
-    scores = jnp.asarray(scores)
+    scores = jnp.asarray(scores, float)
     items = _count_items(scores)
     best, subsets = best_partition_scores(scores), jnp.arange(len(scores), dtype=jnp.int32)
 
@@ -71,31 +88,19 @@ def best_partition(scores: Float[Array, " subsets"]) -> Int[Array, " items"]:
 
 
 def _maximum(x: Array) -> Array:
-    """Return `x.max(0)`, folding a long axis with elementwise maxima, which vectorise."""
+    """Return `x.max()`, folding a long axis with elementwise maxima, which vectorise."""
     while len(x) > 16 and len(x) % 8 == 0:
-        x = largest(x.reshape(8, -1, *x.shape[1:]))
+        x = largest(x.reshape(8, -1))
     return largest(x)
 
 
 def _count_items(scores: Array) -> int:
     if scores.ndim != 1 or len(scores).bit_count() != 1:
         raise ValueError(f"scores needs one entry for each of 2ⁿ subsets, not shape {scores.shape}")
-    return len(scores).bit_length() - 1
+    return _within_limit(len(scores).bit_length() - 1)
 
 
-@cache
-def _splits_by_size(items: int) -> tuple[list[tuple[NDArray, NDArray]], NDArray]:
-    """List, for the subsets of each size, every split into a first cluster and a remainder.
-
-    Remainders are given by `place`, a subset's position when all are sorted by size.
-    """
-    members = subset_members(items)
-    sizes = members.sum(1)
-    place = np.argsort(np.argsort(sizes, kind="stable")).astype(np.int32)
-    layers = []
-    for size in range(1, items + 1):
-        subsets = np.flatnonzero(sizes == size)
-        bits = 1 << np.nonzero(members[subsets])[1].reshape(-1, size)
-        remainders = subset_members(size - 1) @ bits[:, 1:].T
-        layers.append(((subsets ^ remainders).astype(np.int32), place[remainders]))
-    return layers, place
+def _within_limit(items: int) -> int:
+    if items > MAX_ITEMS:
+        raise ValueError(f"exact search takes at most {MAX_ITEMS} items, not {items}")
+    return items

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int
 
 from jaxrl_struct.core import Scalar
 from jaxrl_struct.core.batching import with_batch_axes
+from jaxrl_struct.core.small import larger
 
 MAX_SWEEPS = 100_000
 
@@ -46,10 +47,10 @@ def _sweeps(rewards: Array, discount: Array, tolerance: Array, successors: Array
         values, last_change, count = carry
 
         def back_up(values: Array, cell: Any, change: Array) -> tuple[Array, Array, Array]:
-            best = reduce(_larger, [row(values, to) for to in row(successors, cell)])
+            best = reduce(larger, [row(values, to) for to in row(successors, cell)])
             old = row(values, cell)
             new = jnp.where(last_change > threshold, row(rewards, cell) + discount * best, old)
-            return values, new, _larger(change, jnp.abs(new - old))
+            return values, new, larger(change, jnp.abs(new - old))
 
         def visit(cell: Any, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             # Writing the previous cell's value before reading lets XLA update without a copy.
@@ -64,11 +65,6 @@ def _sweeps(rewards: Array, discount: Array, tolerance: Array, successors: Array
         return jnp.any(carry[1] > threshold) & (carry[2] < MAX_SWEEPS)
 
     return lax.while_loop(unsettled, sweep, (rewards, jnp.full_like(rewards[0], jnp.inf), 0))[0]
-
-
-def _larger(a: Array, b: Array) -> Array:
-    """One instruction on a CPU, where `jnp.maximum` takes three to pass NaN on."""
-    return jnp.where(a > b, a, b)
 
 
 _batchable = custom_vmap(lambda *problem: _sweeps(*problem))

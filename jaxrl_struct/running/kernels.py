@@ -30,18 +30,27 @@ _NEED_RUNTIME = (
 _LARGEST_PRODUCT = 4096  # entries of an operand, past which a matrix library is faster
 
 
-def opaque(function: Callable[..., T], **metadata: str) -> Callable[..., T]:
+def opaque(function: Callable[..., T]) -> Callable[..., T]:
     """Keep `function` a call of its own, so that nothing fuses into it or out of it."""
 
-    def call(*args: Any) -> T:
-        return set_xla_metadata(jax.jit(function)(*args), inlineable="false", **metadata)  # type: ignore
+    def call(*args: Any) -> Any:
+        results = jax.jit(lambda: function(*args))()  # a closure passes only what is used
+        return set_xla_metadata(results, inlineable="false")
 
     return call
 
 
 def as_kernel(function: Callable[..., T]) -> Callable[..., T]:
-    """Mark `function` to be emitted whole. Compile its caller with `KERNEL_OPTIONS`."""
-    return opaque(function, xla_cpu_small_call="true")
+    """Mark `function` to be emitted whole. Jit the result itself, with `KERNEL_OPTIONS`.
+
+    XLA aborts on a kernel with a parameter that it does not use. So the kernel takes only real
+    arguments, never constants that XLA would fold away, and hands them all to an inner call.
+    """
+
+    def unfused(inner: Callable[..., Any], **metadata: str) -> Callable[..., Any]:
+        return lambda *args: set_xla_metadata(jax.jit(inner)(*args), inlineable="false", **metadata)
+
+    return unfused(unfused(function), xla_cpu_small_call="true")
 
 
 def fits_in_kernel(program: ClosedJaxpr) -> bool:

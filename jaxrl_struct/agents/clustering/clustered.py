@@ -27,17 +27,16 @@ class Clustering(ModelBased):
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> GridState:
         contexts = self._grid_spec(spec).num_contexts
-        no_evidence = dict.fromkeys(self.partitions, jnp.zeros(2**contexts))
-        partitions = Partitions.of(jnp.full(contexts, -1, jnp.int32), no_evidence)
+        partitions = Partitions.blank(contexts, self.partitions)
         return super().init(key, spec).replace(partitions=partitions)
 
     def transfer(self, state: GridState, spec: Spec) -> GridState:
-        """Also score the counts afresh, as there may be new contexts or another `prior_count`."""
+        """Also score the counts afresh, as there may be new contexts or other hyperparameters."""
         state = super().transfer(state, spec)
         arrival, evidence = state.partitions.arrival, state.counts.evidence(self.prior_count)
         arrival = jnp.pad(arrival, (0, len(state.counts.visits) - len(arrival)), constant_values=-1)
-        partitions = Partitions.of(arrival, {name: evidence[name] for name in self.partitions})
-        return state.replace(partitions=partitions)
+        evidence = {name: evidence[name] for name in self.partitions}
+        return state.replace(partitions=Partitions.of(arrival, evidence, self.concentration))
 
     def begin_episode(self, state: GridState, obs: Array) -> GridState:
         return state.replace(partitions=state.partitions.enter(obs[0], self.concentration))

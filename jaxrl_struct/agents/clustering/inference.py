@@ -1,11 +1,12 @@
 """Exact inference of the current context's cluster, kept up to date step by step.
 
-The current context's cluster is the T ∪ {current}, over subsets T of the other contexts, that
-maximises its own score plus that of the best partition of the rest. The second term cannot change
-within an episode, so a step costs 2ⁿ⁻¹ and only the start of an episode costs 3ⁿ⁻¹.
+That cluster is T ∪ {current} for the subset T of the other contexts that maximises its own score
+plus B, the score of the best partition of the rest. A step changes only clusters that hold the
+current context, so it costs 2ⁿ⁻¹. A switch must renew B only where it holds the context just
+left, so it costs 3ⁿ⁻².
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import jax.numpy as jnp
@@ -24,24 +25,20 @@ class Search(struct.PyTreeNode):
     Attributes:
         without: The log-likelihood of T.
         joined: The log-likelihood of T ∪ {current}.
-        rest: The prior weight of T ∪ {current}, plus the best score of the contexts outside it.
+        partitioned: B(T), where all of T has been seen.
+        rest: The prior weight of T ∪ {current}, plus B of the seen contexts outside it.
         best: The winning T.
     """
 
     without: Float[Array, " subsets"]
     joined: Float[Array, " subsets"]
+    partitioned: Float[Array, " subsets"]
     rest: Float[Array, " subsets"]
     best: Int[Array, ""]
 
-    @classmethod
-    def of(cls, without: Array, joined: Array, rest: Array) -> Self:
+    def decided(self) -> Self:
         """Return the search with its winner found."""
-        return cls(without, joined, rest, ops.best_subset(joined + rest))
-
-    @property
-    def log_likelihoods(self) -> Float[Array, " 2*subsets"]:
-        """The log-likelihood of every subset of all contexts, the current one as the top bit."""
-        return jnp.concatenate([self.without, self.joined])
+        return self.replace(best=ops.best_subset(self.joined + self.rest))
 
 
 class Partitions(struct.PyTreeNode):
@@ -58,13 +55,25 @@ class Partitions(struct.PyTreeNode):
     searches: dict[str, Search]
 
     @classmethod
-    def of(cls, arrival: Array, log_likelihoods: Mapping[str, Float[Array, " subsets"]]) -> Self:
-        """Return partitions to `enter`, from every subset's evidence with bit i for context i."""
-        searches = {}
-        for name, evidence in log_likelihoods.items():
-            without, joined = jnp.split(evidence, 2)
-            searches[name] = Search(without, joined, jnp.zeros_like(joined), jnp.int32(0))
-        return cls(arrival, jnp.arange(len(arrival), dtype=jnp.int32), searches)
+    def blank(cls, contexts: int, names: Iterable[str]) -> Self:
+        """Return partitions of contexts that are all unseen, ready to `enter`."""
+        zeros = jnp.zeros(2 ** (contexts - 1))
+        searches = dict.fromkeys(names, Search(zeros, zeros, zeros, zeros, jnp.int32(0)))
+        bits = jnp.arange(contexts, dtype=jnp.int32)
+        return cls(jnp.full_like(bits, -1), bits, searches)
+
+    @classmethod
+    def of(cls, arrival: Array, evidence: Mapping[str, Array], concentration: Scalar) -> Self:
+        """Return partitions ready to `enter`, from log-likelihoods with bit i for context i."""
+        blank = cls.blank(len(arrival), evidence)
+        prior = ops.crp_log_weight(_sizes(len(arrival) - 1), concentration)
+
+        def searched(search: Search, without: Array, joined: Array) -> Search:
+            partitioned = ops.best_partition_scores(without + prior)
+            return search.replace(without=without, joined=joined, partitioned=partitioned)
+
+        searches = {k: searched(s, *jnp.split(evidence[k], 2)) for k, s in blank.searches.items()}
+        return blank.replace(arrival=arrival, searches=searches)
 
     @property
     def order(self) -> Int[Array, " contexts"]:
@@ -84,28 +93,43 @@ class Partitions(struct.PyTreeNode):
         is_new = (contexts == context) & (self.arrival < 0)
         arrival = jnp.where(is_new, total((self.arrival >= 0).astype(jnp.int32)), self.arrival)
         rank = jnp.where(contexts == context, -1, jnp.where(arrival < 0, count + contexts, arrival))
-        entered = self.replace(
-            arrival=arrival, bits=total((rank[:, None] > rank).astype(jnp.int32))
-        )
+        bits = total((rank[:, None] > rank).astype(jnp.int32))
+        entered = self.replace(arrival=arrival, bits=bits)
 
-        former_subset = ops.subset_sums(1 << self.bits[entered.order])
-        sizes = ops.subset_members(count - 1).sum(1)
-        subsets = np.arange(len(sizes), dtype=np.int32)
-        seen = total(jnp.where(arrival >= 0, 1 << entered.bits, 0)) & subsets[-1]
+        half = 2 ** (count - 1)
+        subsets = np.arange(half, dtype=np.int32)
+        seen = total(jnp.where(arrival >= 0, 1 << bits, 0)) & (half - 1)
+        former = ops.subset_sums(1 << self.bits[entered.order])  # each subset's old index
+        # Old subsets that lack the entered context are numbered in order, by closing its gap.
+        below = (1 << self.bits[context]) - 1
+        neither = subsets[: max(half // 2, 1)]
+        spread = (neither & below) | (neither & ~below) << 1
+        others = former[:half] & (half - 1)
+        closed = (others & below) | (others & ~below) >> 1
+        renewed_at = jnp.where(former[:half] < half, others, half + closed)
+        left_prior = ops.crp_log_weight(_sizes(count - 1)[neither] + 1, concentration)
+        own_prior = ops.crp_log_weight(_sizes(count - 1) + 1, concentration)
 
-        def search_again(search: Search) -> Search:
-            without, joined = jnp.split(look_up(search.log_likelihoods, former_subset), 2)
-            best = ops.best_partition_scores(without + ops.crp_log_weight(sizes, concentration))
-            rest = ops.crp_log_weight(sizes + 1, concentration) + look_up(best, seen ^ subsets)
-            return Search.of(without, joined, jnp.where(subsets & ~seen == 0, rest, -jnp.inf))
+        def switched(search: Search) -> Search:
+            holding_left = ops.best_splits(
+                look_up(search.joined, spread) + left_prior, look_up(search.partitioned, spread)
+            )
+            partitioned = look_up(jnp.concatenate([search.partitioned, holding_left]), renewed_at)
+            likelihoods = look_up(jnp.concatenate([search.without, search.joined]), former)
+            rest = own_prior + look_up(partitioned, seen ^ subsets)
+            rest = jnp.where(subsets & ~seen == 0, rest, -jnp.inf)
+            return Search(likelihoods[:half], likelihoods[half:], partitioned, rest, search.best)
 
-        return entered.replace(searches={k: search_again(s) for k, s in self.searches.items()})
+        return entered.replace(searches={k: switched(s).decided() for k, s in self.searches.items()})
 
     def observe(self, gains: Mapping[str, Float[Array, " subsets"]]) -> Self:
         """Add to the log-likelihood of every cluster that holds the current context."""
-        return self.replace(
-            searches={
-                name: Search.of(search.without, search.joined + gains[name], search.rest)
-                for name, search in self.searches.items()
-            }
-        )
+        searches = {
+            name: search.replace(joined=search.joined + gains[name]).decided()
+            for name, search in self.searches.items()
+        }
+        return self.replace(searches=searches)
+
+
+def _sizes(contexts: int) -> np.ndarray:
+    return ops.subset_members(contexts).sum(1)
