@@ -90,6 +90,7 @@ class Dynamics:
         env = self.env
         noise = noise_for(run.streams[_ACTIONS], run.step, agent.uniforms_per_step)
         state, action, extras = agent.act(noise, run.agent_state, run.obs)
+        valid = _is_valid(action, env.action_space(params))
         noise = noise_for(run.streams[_DYNAMICS], run.step, env.uniforms_per_step)
         obs, env_state, reward, terminated, info = env.step_with(
             noise, run.env_state, action, params
@@ -118,9 +119,7 @@ class Dynamics:
             episode_reward=run.episode_reward + reward,
             truncated=truncated & ~terminated,
             waiting=ended,
-            failed=run.failed
-            | ~_is_valid(action, env.action_space(params))
-            | ~jnp.isfinite(reward),
+            failed=run.failed | ~valid | ~jnp.isfinite(reward),
         )
         return run, {name: jnp.asarray(signal) for name, signal in signals.items()}
 
@@ -164,7 +163,13 @@ def noise_for(stream: UInt32[Array, "2"], step: Int[Array, ""], uniforms: int | 
 
 def _is_valid(action: Any, space: Any) -> Bool[Array, ""]:
     if isinstance(space, spaces.Discrete):
+        if jnp.shape(action) or jnp.issubdtype(jnp.result_type(action), jnp.floating):
+            raise ValueError(
+                f"this task takes one integer action, but act gave {jax.typeof(action)}"
+            )
         return jnp.all((action >= 0) & (action < space.n))
+    if jnp.size(action) != np.prod(space.shape):
+        raise ValueError(f"this task takes actions of shape {space.shape}, not {jnp.shape(action)}")
     return jnp.all(jnp.isfinite(action))
 
 

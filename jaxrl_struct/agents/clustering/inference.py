@@ -120,7 +120,9 @@ class Partitions(struct.PyTreeNode):
             rest = jnp.where(subsets & ~seen == 0, rest, -jnp.inf)
             return Search(likelihoods[:half], likelihoods[half:], partitioned, rest, search.best)
 
-        return entered.replace(searches={k: switched(s).decided() for k, s in self.searches.items()})
+        return entered.replace(
+            searches={k: switched(s).decided() for k, s in self.searches.items()}
+        )
 
     def observe(self, gains: Mapping[str, Float[Array, " subsets"]]) -> Self:
         """Add to the log-likelihood of every cluster that holds the current context."""

@@ -1,0 +1,163 @@
+"""Every layout, and every kind of agent and environment, gives the runs of `simulate`."""
+
+import gymnax
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import xarray as xr
+from gymnax.wrappers import FlattenObservationWrapper, LogWrapper, StickyActionWrapper
+
+import jaxrl_struct as jrs
+from jaxrl_struct.running import program, sweeping
+from jaxrl_struct.running.lanes import Lanes, OneLane, ServedInTurn
+from tests.examples import Chain, Learner
+
+TABLE = jnp.linspace(0, 1, 50_000)
+
+
+class Sorter(Learner):
+    def policy(self, q, obs):
+        return jax.nn.log_softmax(5 * q[obs] + 0 * jnp.sort(q.ravel())[0])
+
+
+class Scatterer(Learner):
+    def update(self, q, t):
+        q, signals = super().update(q, t)
+        return q.at[jnp.stack([t.obs, t.next_obs]), 0].add(-0.01), signals
+
+
+class Solver(Learner):
+    def policy(self, q, obs):
+        return jax.nn.log_softmax(jnp.linalg.solve(jnp.eye(2) + 0.1 * q[:2], q[obs]))
+
+
+class Hoarder(Learner):
+    """Has a field that it never reads, a large constant, and a key in its state."""
+
+    unused: float = 1.0
+
+    def init(self, key, spec):
+        return {"key": key, "big": jnp.zeros(100_000)}
+
+    def act(self, noise, state, obs):
+        key, mine = jax.random.split(state["key"])
+        action = TABLE[jax.random.randint(mine, (), 0, len(TABLE))] > 0.5
+        return state | {"key": key}, action.astype(int), {}
+
+    def update(self, state, t):
+        return state | {"big": state["big"] + t.reward}, {}
+
+
+class Batched(Learner):
+    serial_work = True
+
+
+class Random(jrs.Agent):
+    def init(self, key, spec):
+        return jnp.zeros(spec.num_actions, float if spec.continuous_actions else int)
+
+    def act(self, noise, state, obs):
+        if state.dtype == jnp.float32:
+            return state, jax.random.normal(noise, state.shape), {}
+        return state, jax.random.randint(noise, (), 0, len(state)), {}
+
+    def update(self, state, transition):
+        return state, {}
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [Learner(), Sorter(), Scatterer(), Solver(), Hoarder(), Batched()],
+    ids=lambda a: type(a).__name__,
+)
+def test_a_users_agent_sweeps_as_it_simulates(agent):
+    runs = jrs.sweep(agent, Chain(), seeds=150, episodes=12, final_states=True)
+    pure = jrs.simulate(jax.random.key(149), agent, Chain(), episodes=12)
+    np.testing.assert_array_equal(runs["steps"][149], pure["steps"])
+    state = jrs.final_state(runs.sel(seed=149), agent, Chain(), Chain().default_params)
+    np.testing.assert_allclose(
+        jax.tree.leaves(state)[0], jax.tree.leaves(pure["final_state"])[0], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("budget", [{"episodes": 16}, {"steps": 90, "window": 20}], ids=str)
+def test_all_layouts_agree(budget, monkeypatch):
+    def sweep():
+        agent, task = jrs.agents.JointClustering(), jrs.make("GoalGrid")
+        return jrs.sweep(
+            agent, *task, seeds=23, record="reward_cluster", final_states=True, **budget
+        )
+
+    usual, lay_out = sweep(), program._laid_out
+    for lanes in (OneLane(), Lanes(5), ServedInTurn(3)):
+        # A small budget also forces several chunks.
+        monkeypatch.setattr(program, "_laid_out", lambda key, *_, n=lanes: lay_out(key, n, 20_000))
+        xr.testing.assert_allclose(sweep(), usual, atol=1e-4)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_accelerator_layout_runs_here_and_lowers_there(platform, monkeypatch):
+    agent, task, made = jrs.agents.IndependentClustering(), jrs.make("GoalGrid"), []
+    usual = jrs.sweep(agent, *task, seeds=40, episodes=16)
+    monkeypatch.setattr(program, "on_cpu", lambda: False)
+    monkeypatch.setattr(
+        sweeping, "program_for", lambda *a: made.append(program.program_for(*a)) or made[-1]
+    )
+    xr.testing.assert_equal(jrs.sweep(agent, *task, seeds=40, episodes=16), usual)
+    assert made[0].pump.lanes == Lanes(64)
+    assert "small_call" not in made[0].traced.lower(lowering_platforms=(platform,)).as_text()
+
+
+def test_ordinary_agents_compile_to_one_kernel(monkeypatch):
+    made = []
+    monkeypatch.setattr(
+        sweeping, "program_for", lambda *a: made.append(program.program_for(*a)) or made[-1]
+    )
+    jrs.sweep(Learner(), Chain(), seeds=1, episodes=1)
+    jrs.sweep(jrs.agents.IndependentClustering(), *jrs.make("GoalGrid"), seeds=1, episodes=16)
+    for each in made:
+        entry = each.compiled.as_text().split("ENTRY")[-1]
+        assert "xla_cpu_small_call" in entry
+        assert " while(" not in entry
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["CartPole-v1", "Pendulum-v1", "FourRooms-misc", "Breakout-MinAtar", "PointRobot-misc"],
+)
+def test_a_stock_environment_sweeps_as_it_simulates(name):
+    task = jrs.make(name, max_steps_in_episode=30)
+    runs = jrs.sweep(Random(), *task, seeds=3, episodes=4)
+    pure = jrs.simulate(jax.random.key(2), Random(), *task, episodes=4)
+    np.testing.assert_array_equal(runs["steps"][2], pure["steps"])
+    np.testing.assert_allclose(runs["reward"][2], pure["reward"], rtol=1e-3)
+
+
+def test_random_play_lasts_the_known_22_steps_on_cartpole_also_through_wrappers():
+    env, params = gymnax.make("CartPole-v1")
+    for each in (env, LogWrapper(FlattenObservationWrapper(env))):
+        runs = jrs.sweep(
+            Random(), each, params, seeds=200, episodes=20, grid={"force_mag": [10, 5]}
+        )
+        assert float(runs["steps"][0].mean()) == pytest.approx(22.2, abs=0.8)
+        assert runs["steps"][1].mean() > 25
+
+
+def test_a_wrappers_own_step_runs():
+    env, params = jrs.make("CartPole-v1")
+    runs = jrs.sweep(Random(), StickyActionWrapper(env, 1.0), params, seeds=20, episodes=5)
+    assert runs["steps"].max() < 13  # always pushing left
+
+
+def test_a_wrapped_task_of_ours_keeps_its_spec_and_its_order():
+    env, params = jrs.make("GoalGrid")
+    runs = jrs.sweep(
+        jrs.agents.FlatModelBased(),
+        LogWrapper(env),
+        params,
+        seeds=3,
+        episodes=16,
+        final_states=True,
+    )
+    assert (runs["state.counts.wins"].sum(axis=-1) == 4).all()
