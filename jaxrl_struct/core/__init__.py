@@ -6,9 +6,13 @@ from jaxrl_struct.core.domains import (
     NON_NEGATIVE,
     POSITIVE,
     PROBABILITY,
+    RATE,
     REAL,
     Choice,
     Interval,
+    optional,
+    rate_at,
+    scheduled,
 )
 from jaxrl_struct.core.environment import Environment, Params, Step
 from jaxrl_struct.core.fields import Scalar, checked, param, static
@@ -20,6 +24,7 @@ __all__ = [
     "NON_NEGATIVE",
     "POSITIVE",
     "PROBABILITY",
+    "RATE",
     "REAL",
     "Agent",
     "Choice",
@@ -32,6 +37,9 @@ __all__ = [
     "Step",
     "Transition",
     "checked",
+    "optional",
     "param",
+    "rate_at",
+    "scheduled",
     "static",
 ]

@@ -21,11 +21,19 @@ class Agent(Settings):
     arrays, with no batch axis.
     """
 
-    uniforms_per_step: ClassVar[int | None] = None
-    """How many uniform numbers `act` takes as its `noise`. With None it takes a key."""
-
     serial_work: ClassVar[bool] = False
     """Whether a step is a long chain of scalar work, which a CPU does best across many runs."""
+
+    def check(self, env: Any, params: Any) -> None:
+        """Raise a ValueError if this agent cannot work in a task. Runs on the host."""
+
+    def uniforms_per_step(self, spec: Spec) -> int | None:
+        """Return how many uniform numbers `act` takes as its `noise`, or None for a key."""
+        return 1 if type(self).act is Agent.act else None
+
+    def noise_from(self, uniforms: Array) -> Array:
+        """Transform the uniforms elementwise. Here that is done for many steps at once."""
+        return uniforms
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> Any:
         """Return the state of an agent with no experience."""
@@ -49,8 +57,10 @@ class Agent(Settings):
 
     def act(self, noise: Array, state: Any, obs: Any) -> tuple[Any, Array, dict[str, Any]]:
         """Return the state, an action, and extras for `update`; by default, sample `policy`."""
-        uniform = noise[0] if self.uniforms_per_step else jax.random.uniform(noise)
-        return state, draw(uniform, jnp.exp(self.policy(state, obs))), {}
+        is_uniform = jnp.issubdtype(noise.dtype, jnp.floating)
+        uniform = noise[0] if is_uniform else jax.random.uniform(noise)
+        policy = self.policy(state, obs)
+        return state, draw(uniform, jnp.exp(policy)), {"policy": policy}
 
     def update(self, state: Any, transition: Transition) -> tuple[Any, Signals]:
         """Learn from one step; return the state and whatever a user may want to record."""

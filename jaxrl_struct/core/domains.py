@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 from numpy.typing import NDArray
 
 from jaxrl_struct.core.names import require_known
@@ -107,8 +108,32 @@ def any_arrays(name: str, value: Any) -> Any:
     return jax.tree.map(convert, value)
 
 
+def optional(domain: Domain) -> Domain:
+    """Widen a domain to take None."""
+    return lambda name, value: None if value is None else domain(name, value)
+
+
+def scheduled(domain: Domain) -> Domain:
+    """Widen a domain to take an optax schedule: a function of the step count. See `rate_at`."""
+
+    def convert(name: str, value: Any) -> Any:
+        if not callable(value):
+            return domain(name, value)
+        with jax.ensure_compile_time_eval():
+            domain(f"{name} at step 0", value(0))
+        return value if isinstance(value, Partial) else Partial(value)
+
+    return convert
+
+
+def rate_at(rate: Any, step: Any) -> Any:
+    """Return a `scheduled` field's value after `step` steps."""
+    return rate(step) if callable(rate) else rate
+
+
 REAL = Interval()
 POSITIVE = Interval(0, open_low=True)
 NON_NEGATIVE = Interval(0)
 PROBABILITY = Interval(0, 1)
 COUNT = Interval(1, integer=True)
+RATE = scheduled(PROBABILITY)

@@ -1,6 +1,7 @@
 """Declaring the fields of agents and task parameters, and checking them on the host."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Mapping
 from typing import Any, Self, TypeVar
@@ -10,7 +11,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float
 
-from jaxrl_struct.core.domains import REAL, Domain, Interval, any_arrays, flag
+from jaxrl_struct.core.domains import COUNT, REAL, Domain, Interval, any_arrays, flag
 from jaxrl_struct.core.names import require_known
 
 Scalar = float | Float[Array, ""]
@@ -33,17 +34,36 @@ def static(default: Any, domain: Domain | None = None, *, fit: Fit = None) -> An
 
 
 class Settings(struct.PyTreeNode):
-    """A frozen pytree of named fields, which answers a misspelt one with the nearest."""
+    """A frozen pytree of named fields, which answers a misspelt one with the nearest.
+
+    A subclass that only gives an inherited field a new default keeps the field's declaration.
+    """
+
+    # JAX takes dataclasses with the same fields for one structure, and would then run one
+    # class's compiled code for another. This field, always the class, tells them apart.
+    _type: Any = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        for name, field in fields_of(cls).items():
+            if name in vars(cls) and not isinstance(vars(cls)[name], dataclasses.Field):
+                cls.__annotations__ = {name: field.type} | inspect.get_annotations(cls)
+                setattr(
+                    cls, name, dataclasses.field(default=vars(cls)[name], metadata=field.metadata)
+                )
+        super().__init_subclass__(**options)
 
     def __new__(cls, *_: Any, **values: Any) -> Self:
-        for name in values.keys() - cls.__dataclass_fields__.keys():
-            require_known(f"{cls.__name__} field", name, cls.__dataclass_fields__)
+        for name in values.keys() - {"_type"} - (fields := fields_of(cls)).keys():
+            require_known(f"{cls.__name__} field", name, fields)
         return super().__new__(cls)
+
+
+Settings._type = property(type, lambda *_: None)
 
 
 def fields_of(settings: Any) -> dict[str, dataclasses.Field[Any]]:
     """Return the fields of an agent, or of any environment's parameters, by name."""
-    return {field.name: field for field in dataclasses.fields(settings)}
+    return {field.name: field for field in dataclasses.fields(settings) if field.name != "_type"}
 
 
 def is_static(field: dataclasses.Field[Any]) -> bool:
@@ -76,6 +96,8 @@ def checked(settings: T, changes: Mapping[str, Any] | None = None) -> T:
 def _undeclared_domain(field: dataclasses.Field[Any]) -> Domain:
     """Infer a domain from the annotation and the default, as for gymnax's own parameters."""
     default = field.default
+    if field.name == "max_steps_in_episode":
+        return COUNT
     if isinstance(default, bool):
         return flag
     if field.type in (int, "int") and isinstance(default, int):

@@ -75,6 +75,7 @@ class GoalGridSpec(Spec):
     """What agents know of the grid: how many contexts there are, and what movements do."""
 
     num_contexts: int = struct.field(pytree_node=False, kw_only=True)
+    size: tuple[int, int] = struct.field(pytree_node=False, kw_only=True)
     successors: Int[Array, "cells 4"] = struct.field(kw_only=True)
 
 
@@ -115,7 +116,9 @@ class GoalGrid(Environment):
 
     def spec(self, params: GoalGridParams) -> GoalGridSpec:
         successors = geometry.successor_table(params.size, params.walls)
-        return GoalGridSpec.of(self, params, num_contexts=len(params.goals), successors=successors)
+        return GoalGridSpec.of(
+            self, params, num_contexts=len(params.goals), size=params.size, successors=successors
+        )
 
     def num_episodes(self, params: GoalGridParams) -> int:
         return int(np.broadcast_to(params.trials_per_context, len(params.goals)).sum())

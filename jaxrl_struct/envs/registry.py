@@ -1,5 +1,6 @@
 """Environments by name."""
 
+import copy
 import inspect
 from functools import cache
 from typing import Any
@@ -21,7 +22,7 @@ def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
     For a gymnax environment, `fields` may also hold arguments of its constructor.
     """
     require_known("environment", name, [*ENVIRONMENTS, *gymnax.registered_envs])
-    env = ENVIRONMENTS[name]() if name in ENVIRONMENTS else _from_gymnax(name)
+    env = ENVIRONMENTS[name]() if name in ENVIRONMENTS else copy.copy(_from_gymnax(name))
     parameters, constructor = fields_of(env.default_params), inspect.signature(type(env)).parameters
     for field in fields:
         require_known(f"{name} field", field, [*parameters, *constructor])
@@ -35,5 +36,5 @@ def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
 
 @cache
 def _from_gymnax(name: str) -> Any:
-    """Reuse one instance, since gymnax's are hashed by identity and a new one would recompile."""
+    """Build each once: copies then hold the same arrays, and so share compiled code."""
     return gymnax.make(name)[0]

@@ -45,7 +45,7 @@ def best_splits(
         sums = [jnp.where(low & part == part, x, -jnp.inf) for part, x in enumerate(sums)]
         return best.at[row].set(in_pairs(larger, [best[row], *sums])), None
 
-    splits = np.argwhere(high[:, None] & high == 0).astype(np.uint32)
+    splits = jnp.asarray(np.argwhere(high[:, None] & high == 0), jnp.uint32)
     return jax.lax.scan(include, jnp.full_like(first, -jnp.inf), splits)[0].ravel()
 
 

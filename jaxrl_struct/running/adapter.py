@@ -1,5 +1,6 @@
 """Any gymnax environment, seen as one of ours."""
 
+import copy
 import dataclasses
 from typing import Any
 
@@ -8,7 +9,9 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxrl_struct.core import Environment, Spec, Step
+from jaxrl_struct.core import Environment, Signals, Spec, Step
+
+_PLAIN = str | int | float
 
 
 def as_environment(env: Any) -> Environment:
@@ -21,13 +24,17 @@ def as_environment(env: Any) -> Environment:
     plain = all(
         getattr(type(env), name, None) is getattr(stock, name) for name in ("reset", "step")
     )
-    return _Plain(env) if plain else _SelfResetting(env)
+    if not plain:
+        return _SelfResetting(env, identity=env)
+    # gymnax hashes an environment by its address, so an equal one would compile again.
+    held = [(name, x if isinstance(x, _PLAIN) else id(x)) for name, x in vars(env).items()]
+    return _Plain(copy.copy(env), identity=(type(env), *held))
 
 
 def options_of(env: Any) -> dict[str, Any]:
     """Return the plain values that an environment was constructed with, and any that it wraps."""
     held = getattr(env, "__dict__", {})
-    options = {name: x for name, x in held.items() if isinstance(x, str | int | float | tuple)}
+    options = {name: x for name, x in held.items() if isinstance(x, _PLAIN | tuple)}
     if "_env" in held:
         options |= {"wrapper": type(env).__name__, "wrapped": options_of(held["_env"])}
     return options
@@ -37,7 +44,8 @@ def options_of(env: Any) -> dict[str, Any]:
 class _Foreign(Environment):
     """Passes on the hooks of ours that a wrapper forwards."""
 
-    env: Any
+    env: Any = dataclasses.field(compare=False)
+    identity: Any
 
     @property
     def name(self) -> str:
@@ -56,6 +64,13 @@ class _Foreign(Environment):
 
     def num_episodes(self, params: Any) -> int | None:
         return self.env.num_episodes(params) if self._wraps_ours else None
+
+    def assess(self, state: Any, params: Any, signals: Signals) -> Signals:
+        if not self._wraps_ours:
+            return {}
+        while hasattr(state, "env_state"):  # where gymnax's wrappers keep the wrapped state
+            state = state.env_state
+        return self.env.assess(state, params, signals)
 
     @property
     def _wraps_ours(self) -> bool:
@@ -78,7 +93,7 @@ class _Plain(_Foreign):
 
 class _Stepped(struct.PyTreeNode):
     obs: Any
-    state: Any
+    env_state: Any
     truncated: Array
 
 
@@ -92,7 +107,7 @@ class _SelfResetting(_Foreign):
 
     def step_env(self, key: PRNGKeyArray, state: _Stepped, action: Any, params: Any) -> Step:
         obs, inner, reward, terminated, truncated, info = self.env.step(
-            key, state.state, action, params
+            key, state.env_state, action, params
         )
         return info["final_observation"], _Stepped(obs, inner, truncated), reward, terminated, info
 

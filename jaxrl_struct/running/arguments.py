@@ -32,11 +32,15 @@ def checked_task(env: Any, params: Any) -> tuple[Environment, Any]:
     return adapted, checked(params)
 
 
-def require_consistent(env: Environment, params: Any, episodes: int | None = None) -> None:
-    """Raise a ValueError if the parameters do not fit together, or hold too few episodes."""
+def require_consistent(
+    agent: Agent | None, env: Environment, params: Any, episodes: int | None = None
+) -> None:
+    """Raise a ValueError if agent and parameters do not fit together, or hold too few episodes."""
     if is_traced(params):
         return
     env.check(params)
+    if agent is not None and not is_traced(agent):
+        agent.check(env, params)
     available = env.num_episodes(params)
     if episodes is not None and available is not None and episodes > available:
         raise ValueError(

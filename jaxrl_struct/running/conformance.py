@@ -1,7 +1,5 @@
 """Holding any agent or environment to the contracts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -11,7 +9,8 @@ from scipy import stats
 
 from jaxrl_struct.core import Agent, Environment
 from jaxrl_struct.running.arguments import checked_agent, checked_task, require_consistent
-from jaxrl_struct.running.run import Dynamics, Run, has_failed, noise_for
+from jaxrl_struct.running.contracts import traceable
+from jaxrl_struct.running.run import Dynamics, Run, has_failed
 from jaxrl_struct.running.states import stored
 
 _RUNS = 4
@@ -21,7 +20,7 @@ _DRAWS = 2000
 def check_environment(env: Any, params: Any = None, *, steps: int = 200) -> None:
     """Play random actions, and raise a ValueError that names the first broken contract."""
     adapted, params = checked_task(env, params)
-    require_consistent(adapted, params)
+    require_consistent(None, adapted, params)
     params, key = jax.device_put(params), jax.random.key(0)
     actions, observations = env.action_space(params), env.observation_space(params)
 
@@ -38,7 +37,7 @@ def check_environment(env: Any, params: Any = None, *, steps: int = 200) -> None
         obs, state = env.reset(reset_key, params)
         return obs, *jax.lax.scan(step, state, jax.random.split(steps_key, steps))[1]
 
-    with _traceable(adapted.name):
+    with traceable(adapted.name):
         _check_one_step(adapted, params, actions.sample(key))
         first, later, final, rewards, ended = _twice(adapted.name, play)
     inside = jax.vmap(observations.contains)
@@ -56,7 +55,7 @@ def check_environment(env: Any, params: Any = None, *, steps: int = 200) -> None
 def check_agent(agent: Agent, env: Any, params: Any = None, *, steps: int = 200) -> None:
     """Run `agent` briefly, and raise a ValueError that names the first broken contract."""
     agent, (adapted, params) = checked_agent(agent), checked_task(env, params)
-    require_consistent(adapted, params)
+    require_consistent(agent, adapted, params)
     dynamics, name, params = Dynamics(adapted), type(agent).__name__, jax.device_put(params)
 
     def play(key: Any, agent: Agent) -> Any:
@@ -76,13 +75,13 @@ def check_agent(agent: Agent, env: Any, params: Any = None, *, steps: int = 200)
         )
         return run, signals, has_failed(run)
 
-    with _traceable(name):
+    with traceable(name):
         runs, signals, failed = _twice(name, play, agent)
     _require(not failed.any(), "an action is invalid, or the state or policy is not finite")
     for signal, values in signals.items():
         _require(not np.isnan(values).any(), f"the signal {signal!r} holds NaN")
     if type(agent).policy is not Agent.policy:
-        _check_policy(agent, jax.tree.map(lambda x: x[0], runs), adapted.spec(params).num_actions)
+        _check_policy(agent, jax.tree.map(lambda x: x[0], runs), dynamics, params)
 
 
 def _check_one_step(env: Environment, params: Any, action: Any) -> None:
@@ -101,14 +100,14 @@ def _check_one_step(env: Environment, params: Any, action: Any) -> None:
     _require(is_flag, f"terminated must be one bool, not {terminated}")
 
 
-def _check_policy(agent: Agent, run: Run, num_actions: int) -> None:
-    agent = jax.device_put(agent)
+def _check_policy(agent: Agent, run: Run, dynamics: Dynamics, params: Any) -> None:
+    agent, num_actions = jax.device_put(agent), dynamics.env.spec(params).num_actions
     chances = np.exp(np.asarray(jax.jit(agent.policy)(run.agent_state, run.obs), float))
     _require(chances.shape == (num_actions,), f"policy must have shape ({num_actions},)")
     _require(abs(chances.sum() - 1) < 1e-3, "policy must return normalised log-probabilities")
 
     def act(step: Any) -> Any:
-        noise = noise_for(run.streams[0], step, agent.uniforms_per_step)
+        noise = dynamics.noise(run.replace(step=step), agent, params)[0]
         return agent.act(noise, run.agent_state, run.obs)[1]
 
     counts = np.bincount(jax.jit(jax.vmap(act))(jnp.arange(_DRAWS)), minlength=num_actions)
@@ -125,17 +124,6 @@ def _twice(name: str, play: Any, *arguments: Any) -> Any:
         same = np.array_equal(a, b, equal_nan=True)
         _require(same, f"{name} is not pure: one key gave two runs; draw from the given noise only")
     return one
-
-
-@contextmanager
-def _traceable(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise ValueError(
-            f"{name} cannot run under jit and vmap; use jnp.where in place of if, and declare a "
-            f"field that sets a shape with `static`. {str(error).splitlines()[0]}"
-        ) from error
 
 
 def _shapes(tree: Any) -> list[Any]:

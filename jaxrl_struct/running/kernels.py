@@ -6,10 +6,13 @@ function, loops included. XLA marks only very small loops itself, so we mark our
 """
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+from flax import struct
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
@@ -24,7 +27,7 @@ KERNEL_OPTIONS = {
 
 # Primitives that need XLA's runtime, by a part of their names.
 _NEED_RUNTIME = (
-    *("sort", "top_k", "fft", "conv_general", "callback", "debug", "ffi", "rng_"),
+    *("sort", "top_k", "fft", "conv_general", "callback", "debug", "ffi", "rng_", "_scatter"),
     *("cholesky", "eig", "lu_", "qr", "svd", "solve", "schur", "householder", "hessenberg"),
 )
 _LARGEST_PRODUCT = 4096  # entries of an operand, past which a matrix library is faster
@@ -50,11 +53,36 @@ def as_kernel(function: Callable[..., T]) -> Callable[..., T]:
     def unfused(inner: Callable[..., Any], **metadata: str) -> Callable[..., Any]:
         return lambda *args: set_xla_metadata(jax.jit(inner)(*args), inlineable="false", **metadata)
 
-    return unfused(unfused(function), xla_cpu_small_call="true")
+    kernel = unfused(
+        unfused(lambda packed: _Packed.of(function(*packed.unpacked()))), xla_cpu_small_call="true"
+    )
+    return lambda *args: kernel(_Packed.of(args)).unpacked()
+
+
+class _Packed(struct.PyTreeNode):
+    """A tree without its empty arrays, which XLA turns into constants."""
+
+    arrays: list[Any]
+    structure: Any = struct.field(pytree_node=False)
+    empty: tuple[Any, ...] = struct.field(pytree_node=False)
+
+    @classmethod
+    def of(cls, tree: Any) -> "_Packed":
+        leaves, structure = jax.tree.flatten(tree)
+        empty = tuple(None if x.size else (x.shape, x.dtype) for x in leaves)
+        return cls([x if x.size else None for x in leaves], structure, empty)
+
+    def unpacked(self) -> Any:
+        pairs = zip(self.arrays, self.empty, strict=True)
+        return self.structure.unflatten(
+            x if form is None else jnp.zeros(*form) for x, form in pairs
+        )
 
 
 def fits_in_kernel(program: ClosedJaxpr) -> bool:
     """Return whether every operation of a traced program can run inside a kernel."""
+    if os.environ.get("JAXRL_STRUCT_KERNELS") == "0":
+        return False
     return not any(map(_needs_runtime, _equations(program.jaxpr)))
 
 

@@ -12,9 +12,10 @@ from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl_struct.core import COUNT
 from jaxrl_struct.running.chunks import Chunk, Report, run_chunks
+from jaxrl_struct.running.describing import described
 from jaxrl_struct.running.failures import marked
-from jaxrl_struct.running.plan import Plan
-from jaxrl_struct.running.results import Results, described
+from jaxrl_struct.running.plan import Plan, joined
+from jaxrl_struct.running.results import Results
 
 PureRun = Callable[[PRNGKeyArray, Any], Mapping[str, Array]]
 
@@ -33,13 +34,15 @@ def map_runs(
     """Sweep `run(key, settings) -> {name: array}`, for a model that is not an agent in a task.
 
     `settings` is a flax dataclass, whose fields `grid` and `per_seed` vary as in `sweep`.
-    `batch_size` runs are vmapped at a time. A run has failed if any result holds NaN.
+    `batch_size` runs are vmapped at a time. A run has failed if any result is not finite.
     """
     plan = Plan({"settings": settings}, seeds, grid, per_seed)
     results, capacity = Results(plan), int(COUNT("batch_size", batch_size))
     groups = list(plan.groups())
     for group in groups:
         shapes = jax.eval_shape(run, jax.random.key(0), group.settings["settings"])
+        if not isinstance(shapes, dict):
+            raise ValueError("run must return a dict of arrays by name")
         results.require_free([*shapes, "failed"])
         results.require_room(sum(math.prod(x.shape) * x.dtype.itemsize for x in shapes.values()))
 
@@ -47,7 +50,7 @@ def map_runs(
         failed = np.zeros(chunk.count, bool)
         for name, values in _batch(run, *plan.batch(chunk.group, chunk.indices)).items():
             values = np.asarray(values)[: chunk.count]
-            failed |= np.isnan(values).reshape(chunk.count, -1).any(1)
+            failed |= (~np.isfinite(values)).reshape(chunk.count, -1).any(1)
             results.write_ragged(name, (), chunk.rows, values)
         results.write("failed", (), chunk.rows, failed)
 
@@ -57,5 +60,7 @@ def map_runs(
 
 
 @partial(jax.jit, static_argnums=0)
-def _batch(run: PureRun, seeds: Array, settings: Any) -> Mapping[str, Array]:
-    return jax.vmap(lambda seed, one: run(jax.random.key(seed), one))(seeds, settings)
+def _batch(run: PureRun, seeds: Array, numbers: Any, shared: Any) -> Mapping[str, Array]:
+    return jax.vmap(lambda seed, own: run(jax.random.key(seed), joined(own, shared)))(
+        seeds, numbers
+    )

@@ -5,6 +5,7 @@ import itertools
 import math
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from jaxrl_struct.core import Interval, checked
 from jaxrl_struct.core.fields import checked_value, fields_of, is_static
 from jaxrl_struct.core.names import require_known
+from jaxrl_struct.running.describing import as_json
 
 MAX_SEEDS = 10**8
 MAX_GROUPS = 100_000
@@ -28,14 +30,19 @@ class Axis:
     field: str
     given: list[Any]
     values: list[Any] | NDArray[Any]
+    names: list[Any] | None = None
 
-    @property
+    @cached_property
     def labels(self) -> NDArray[Any]:
-        """The user's own numbers or names, so that `.sel` finds them; otherwise positions."""
-        for kind in (str, int | float | np.number | np.bool_):
-            if all(isinstance(value, kind) for value in self.given):
-                return np.asarray(self.given)
-        return np.arange(len(self.given))
+        """The user's own names or numbers, so that `.sel` finds them; otherwise short texts."""
+        labels = self.names or self.given
+        for kind in (str, int | float):
+            if all(isinstance(label, kind) for label in labels):
+                return np.asarray(labels)
+        texts = [as_json(label).replace(" ", "") for label in labels]
+        return np.array(
+            [x if len(x) <= 60 else f"{x[:40]}~{zlib.crc32(x.encode()):x}" for x in texts]
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +66,9 @@ class Plan:
         grid: Mapping[str, Any] | None,
         per_seed: Mapping[str, Any] | None,
     ) -> None:
+        for name, settings in owners.items():
+            if not dataclasses.is_dataclass(settings):
+                raise ValueError(f"{name} must be a flax dataclass, not {type(settings).__name__}")
         self.owners = {name: checked(settings) for name, settings in owners.items()}
         self.seeds = _read_seeds(seeds)
         self.axes = [self._grid_axis(*entry) for entry in _entries("grid", grid)]
@@ -104,14 +114,16 @@ class Plan:
         """Return those runs' rows in the flattened results."""
         return np.asarray(np.ravel_multi_index([indices[dim] for dim in self.dims], self.shape))
 
-    def batch(self, group: Group, indices: Mapping[str, Any]) -> tuple[NDArray[np.uint32], Any]:
-        """Return those runs' seeds, and their first owner with a leading axis on every leaf."""
+    def batch(self, group: Group, indices: Mapping[str, Any]) -> tuple[NDArray[Any], Any, Any]:
+        """Return those runs' seeds, their first owner's numbers by run, and its shared arrays."""
         seeds = self.seeds[indices["seed"]].astype(np.uint32)
-        first = next(iter(group.settings.values()))
-        first = jax.tree.map(lambda x: np.broadcast_to(x, seeds.shape + x.shape), first)
         changes = {axis.field: axis.values[indices[axis.key]] for axis in self._batched}
         changes |= {axis.field: axis.values[indices["seed"]] for axis in self.seed_axes}
-        return seeds, dataclasses.replace(first, **changes)
+        first = next(iter(group.settings.values()))
+        zeros = dict.fromkeys(changes, np.zeros(()))
+        numbers, shared = split_numbers(dataclasses.replace(first, **zeros))
+        numbers = jax.tree.map(lambda x: np.broadcast_to(x, seeds.shape), numbers)
+        return seeds, dataclasses.replace(numbers, **changes), shared
 
     def _can_batch(self, owner: str, field: dataclasses.Field[Any], values: list[Any]) -> bool:
         numbers = all(isinstance(value, np.ndarray) and value.ndim == 0 for value in values)
@@ -119,10 +131,11 @@ class Plan:
 
     def _grid_axis(self, key: str, given: Any) -> Axis:
         owner, field = find_field(self.owners, "grid", key)
-        given = _as_list(f"grid[{key!r}]", given)
+        names = list(given) if isinstance(given, Mapping) else None
+        given = _as_list(f"grid[{key!r}]", given.values() if names is not None else given)
         values = [checked_value(field, value) for value in given]
         batched = self._can_batch(owner, field, values)
-        axis = Axis(key, owner, field.name, given, np.stack(values) if batched else values)
+        axis = Axis(key, owner, field.name, given, np.stack(values) if batched else values, names)
         if len(np.unique(axis.labels)) < len(given):
             raise ValueError(f"grid[{key!r}] repeats a value; list each once")
         return axis
@@ -147,6 +160,21 @@ class Plan:
                 f"static; put {key} in grid"
             )
         return Axis(key, owner, field.name, given, np.stack(values))
+
+
+def split_numbers(tree: Any) -> tuple[Any, Any]:
+    """Return a tree's single numbers and its larger arrays, each with None for the others."""
+    return (
+        jax.tree.map(lambda x: x if x.ndim == 0 else None, tree),
+        jax.tree.map(lambda x: None if x.ndim == 0 else x, tree),
+    )
+
+
+def joined(numbers: Any, shared: Any) -> Any:
+    """Undo `split_numbers`."""
+    return jax.tree.map(
+        lambda x, y: y if x is None else x, numbers, shared, is_leaf=lambda x: x is None
+    )
 
 
 def find_field(

@@ -14,13 +14,17 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jax import lax
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Int, UInt32
 
 from jaxrl_struct.core import Agent
 from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.lanes import Lanes, OneLane
+from jaxrl_struct.running.plan import joined
 from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has_failed
 from jaxrl_struct.running.states import fresh_state, restored, stored
+from jaxrl_struct.running.windows import Window
+
+_NOISE_STEPS = 128
 
 
 class Jobs(struct.PyTreeNode):
@@ -28,19 +32,21 @@ class Jobs(struct.PyTreeNode):
 
     count: Int[Array, ""]
     seeds: UInt32[Array, " capacity"]
-    agents: Agent
+    numbers: Agent
+    shared: Agent
     trained: list[Array] | None
     params: Any
 
 
 class Lane(struct.PyTreeNode):
-    """A run in progress, and its place in the results."""
+    """A run in progress, its place in the results, and noise drawn up to step `drawn_to`."""
 
     job: Int[Array, ""]
-    agent: Agent
+    numbers: Agent
     run: Run
-    window: Int[Array, ""]
-    window_reward: Float[Array, ""]
+    window: Window | Any = None
+    noise: Any = None
+    drawn_to: Int[Array, ""] | Any = None
 
 
 class Pool(struct.PyTreeNode):
@@ -82,7 +88,7 @@ class Pump:
         """Return the shape of each recorded signal at one step."""
 
         def first_step(jobs: Jobs) -> Any:
-            return self._step(self._new_lane(jobs, jnp.int32(0)), jobs.params)[1]
+            return self._step(jobs, self._new_lane(jobs, jnp.int32(0)))[1]
 
         return jax.eval_shape(first_step, jobs)[2] if self.record else {}
 
@@ -96,7 +102,7 @@ class Pump:
 
     def __call__(self, pool: Pool, jobs: Jobs, limit: Array) -> tuple[Pool, Array, Any]:
         """Take up to `limit` steps; return the pool, how many it took, and the recorded signals."""
-        step = self.lanes.on_all(partial(self._step, params=jobs.params))
+        step = self.lanes.on_all(partial(self._step, jobs))
         entry = jax.eval_shape(step, pool.lanes)[1]
         log = jax.tree.map(lambda x: jnp.zeros((self.log_rows, *x.shape), x.dtype), entry)
 
@@ -108,7 +114,8 @@ class Pump:
 
         def can_step(carry: tuple[Lane, Array, Any]) -> Array:
             live = carry[0].job < jobs.count
-            return live.any() & ~(live & self._is_due(carry[0])).any() & (carry[1] < limit)
+            stopped = live & (self._is_due(carry[0]) | _lacks_noise(carry[0]))
+            return live.any() & ~stopped.any() & (carry[1] < limit)
 
         def cycle(carry: tuple[Pool, Array, Any]) -> tuple[Pool, Array, Any]:
             pool = self._serve(carry[0], jobs)
@@ -126,13 +133,11 @@ class Pump:
 
         def tally(pool: Pool, at: Any, _: Any) -> Pool:
             lane = lanes.take(pool.lanes, at)
-            column, counts, window, reward = lanes.on_served(self._tally)(lane)
+            column, counts, window = lanes.on_served(self._tally)(lane)
             row = jnp.where(lanes.served(at), lane.job, spare)
-            tallies = jax.tree.map(lambda x, y: x.at[row, column].add(y), pool.tallies, counts)
-            old = pool.lanes.window, pool.lanes.window_reward
-            window, reward = lanes.put(old, at, (window, reward))
             return pool.replace(
-                lanes=pool.lanes.replace(window=window, window_reward=reward), tallies=tallies
+                lanes=pool.lanes.replace(window=lanes.put(pool.lanes.window, at, window)),
+                tallies=jax.tree.map(lambda x, y: x.at[row, column].set(y), pool.tallies, counts),
             )
 
         def hand_over(lane: Lane, job: Array) -> tuple[dict[str, Any], Lane]:
@@ -149,7 +154,11 @@ class Pump:
             )
 
         def begin_episode(lane: Lane) -> Lane:
-            return lane.replace(run=self.dynamics.begin_episode(lane.run, lane.agent, jobs.params))
+            return lane.replace(
+                run=self.dynamics.begin_episode(
+                    lane.run, joined(lane.numbers, jobs.shared), jobs.params
+                )
+            )
 
         def begin(held: Lane, at: Any, _: Any) -> Lane:
             return lanes.update(held, at, begin_episode)
@@ -159,64 +168,61 @@ class Pump:
         over = just_made | (live & self._is_over(pool.lanes.run))
         pool = lanes.serve(over, refill, pool)
         waiting = (live | just_made) & pool.lanes.run.waiting
-        return pool.replace(
-            lanes=lanes.serve(waiting, begin, pool.lanes),
-            next_job=pool.next_job + over.sum(dtype=jnp.int32),
-        )
+        held = lanes.serve(waiting, begin, pool.lanes)
+        if held.noise is not None:
+            held = lanes.serve(
+                _lacks_noise(held), lambda lane, *_: self._with_noise(jobs, lane), held
+            )
+        return pool.replace(lanes=held, next_job=pool.next_job + over.sum(dtype=jnp.int32))
 
     def _new_lane(self, jobs: Jobs, job: Array) -> Lane:
         """Start a job. Past the last one a lane idles on a copy of it, whose results are unused."""
         real = jnp.clip(job, 0, jobs.count - 1)
-        seed, agent, trained = jax.tree.map(
-            lambda x: x[real], (jobs.seeds, jobs.agents, jobs.trained)
-        )
+        by_job = jobs.seeds, jobs.numbers, jobs.trained
+        seed, numbers, trained = jax.tree.map(lambda x: x[real], by_job)
+        agent = joined(numbers, jobs.shared)
         if trained is not None:
             trained = restored(trained, fresh_state(agent, self.dynamics.env, jobs.params))
         run = self.dynamics.start(jax.random.key(seed), agent, jobs.params, trained)
-        return Lane(job, agent, run, jnp.int32(0), run.episode_reward)
+        lane = Lane(job, numbers, run, Window.at(jnp.int32(0)) if self.budget.steps else None)
+        if self.lanes.shape:  # many lanes already vectorise one step's draws
+            return lane
+        shapes = jax.eval_shape(self._with_noise, jobs, lane).noise
+        return lane.replace(noise=jax.tree.map(jnp.zeros_like, shapes), drawn_to=run.step)
 
-    def _step(self, lane: Lane, params: Any) -> tuple[Lane, Any]:
-        run, signals = self.dynamics.step(lane.run, lane.agent, params)
+    def _with_noise(self, jobs: Jobs, lane: Lane) -> Lane:
+        agent = joined(lane.numbers, jobs.shared)
+        noise = self.dynamics.noise_blocks(lane.run, agent, jobs.params, _NOISE_STEPS)
+        return lane.replace(noise=noise, drawn_to=lane.run.step + _NOISE_STEPS)
+
+    def _step(self, jobs: Jobs, lane: Lane) -> tuple[Lane, Any]:
+        agent = joined(lane.numbers, jobs.shared)
+        run, signals = self.dynamics.step(lane.run, agent, jobs.params, lane.noise)
         entry = (lane.job, lane.run.step, chosen(signals, self.record))
-        if self.budget.steps:
-            lane = lane.replace(window_reward=lane.window_reward + signals["step_reward"])
-        return lane.replace(run=run), entry if self.record else None
-
-    def _closes_window(self, lane: Lane) -> Array:
-        budget = self.budget
-        end = jnp.where(
-            lane.window < budget.bins - 1, (lane.window + 1) * budget.width, budget.steps or 0
-        )
-        return lane.run.step == end
+        window = lane.window and lane.window.after(run, signals["step_reward"])
+        return lane.replace(run=run, window=window), entry if self.record else None
 
     def _is_due(self, lane: Lane) -> Array:
         """Return whether an episode or a window has just ended."""
-        return (
-            lane.run.waiting | self._closes_window(lane) if self.budget.steps else lane.run.waiting
-        )
+        if lane.window is None:
+            return lane.run.waiting
+        return lane.run.waiting | lane.window.has_ended(lane.run, self.budget)
 
     def _is_over(self, run: Run) -> Array:
-        spent = (
-            run.step >= self.budget.steps if self.budget.steps else run.episode >= self.budget.bins
-        )
-        return spent | run.failed
+        spent = run.step if self.budget.steps else run.episode
+        return (spent >= (self.budget.steps or self.budget.bins)) | run.failed
 
-    def _tally(self, lane: Lane) -> tuple[Array, dict[str, Array], Array, Array]:
-        """Return a bin, what to add to it, and the lane's next window and window reward."""
-        run = lane.run
-        if not self.budget.steps:
-            counts = episode_results(run) | {"truncated": run.truncated.astype(jnp.int8)}
-            return run.episode - 1, counts, lane.window, lane.window_reward
-        counts = {
-            "reward": lane.window_reward,
-            "episodes": run.waiting.astype(jnp.int32),
-            "episode_steps": jnp.where(run.waiting, run.episode_steps, 0),
-            "episode_reward": jnp.where(run.waiting, run.episode_reward, 0),
-            "truncated": run.truncated.astype(jnp.int32),
-        }
-        next_window = lane.window + self._closes_window(lane)
-        return lane.window, counts, next_window, jnp.zeros_like(lane.window_reward)
+    def _tally(self, lane: Lane) -> tuple[Array, dict[str, Array], Window | None]:
+        """Return a bin, its results so far, and the lane's window from now on."""
+        run, window = lane.run, lane.window
+        if window is None:
+            return run.episode - 1, episode_results(run), None
+        return window.index, window.results, window.following(run, self.budget)
 
     def _outcome(self, lane: Lane) -> dict[str, Any]:
         state = stored(lane.run.agent_state) if self.keep_states else None
         return {"failed": has_failed(lane.run), "state": state}
+
+
+def _lacks_noise(lane: Lane) -> Any:
+    return lane.noise is not None and lane.run.step == lane.drawn_to

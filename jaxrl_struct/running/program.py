@@ -68,13 +68,18 @@ class Program:
 
     def compile(self) -> None:
         """Make the executable, once. (In Python 3.11 a cached property would lock all threads.)"""
-        self.compiled = self.compiled or self.traced.lower().compile()
+        try:
+            self.compiled = self.compiled or self.traced.lower().compile()
+        except jax.errors.JaxRuntimeError:  # an operation that `fits_in_kernel` does not know
+            if not self.in_kernel:
+                raise
+            self.compiled = Program(self.pump, self.jobs, in_kernel=False).traced.lower().compile()
 
     def run(self, jobs: Jobs, report: Report) -> tuple[Pool, dict[str, NDArray[Any]]]:
         """Finish a chunk; return its pool, and its recorded signals by job and step."""
         pump, count = self.pump, int(jobs.count)
         pool, jobs = jax.device_put((jax.tree.map(_zeros, self.pool), jobs))
-        logs, limit, finished = [], 1024.0, 0.0
+        logs, limit, finished = [], 4.0, 0.0
         while finished < count:
             began = time.perf_counter()
             limit = min(max(limit, 1), pump.log_rows if pump.record else 2**30)
@@ -100,7 +105,7 @@ def program_for(pump: Pump, one_job: Jobs, runs: int) -> Program:
     room = max(_CPU_BYTES // lane_bytes, 1)
     # Idle lanes still step, which matters only if steps are heavy; else one layout serves all.
     few = runs < _KERNEL_LANES // 8 and lane_bytes > _HEAVY_LANE_BYTES
-    if one_job.agents.serial_work and room >= _KERNEL_LANES // 8 and not few:
+    if one_job.numbers.serial_work and room >= _KERNEL_LANES // 8 and not few:
         program = _laid_out(key, ServedInTurn(min(_KERNEL_LANES, room)), _CPU_BYTES)
     else:
         program = _laid_out(key, OneLane(), _CPU_BYTES)
@@ -126,7 +131,7 @@ def _laid_out(key: tuple[Any, ...], lanes: Lanes, budget: int) -> Program:
     def widened(x: Any) -> Any:
         return jax.ShapeDtypeStruct((capacity, *x.shape[1:]), x.dtype)
 
-    by_job = {name: getattr(single.jobs, name) for name in ("seeds", "agents", "trained")}
+    by_job = {name: getattr(single.jobs, name) for name in ("seeds", "numbers", "trained")}
     jobs = single.jobs.replace(**jax.tree.map(widened, by_job))
     program = Program(pump, jobs, in_kernel=type(lanes) is not Lanes)
     if program.in_kernel and not fits_in_kernel(program.traced.jaxpr):
@@ -137,7 +142,9 @@ def _laid_out(key: tuple[Any, ...], lanes: Lanes, budget: int) -> Program:
 def _zeros(shape: Any) -> Any:
     if is_key(shape):
         data = jax.eval_shape(jax.random.key_data, shape)
-        return jax.random.wrap_key_data(jax.device_put(np.zeros(data.shape, data.dtype)))
+        return jax.random.wrap_key_data(
+            jax.device_put(np.zeros(data.shape, data.dtype)), dtype=shape.dtype
+        )
     return np.zeros(shape.shape, shape.dtype)
 
 

@@ -1,13 +1,8 @@
 """Gathering chunks into one labelled Dataset that says how it was made."""
 
-import dataclasses
-import json
 import math
-import platform
 import threading
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import jax
@@ -16,8 +11,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from jaxrl_struct.core.domains import float_dtype
-from jaxrl_struct.core.fields import fields_of
 from jaxrl_struct.running.chunks import require_memory
+from jaxrl_struct.running.describing import as_json, versions
 from jaxrl_struct.running.plan import Plan
 
 FORMAT_VERSION = 1
@@ -81,8 +76,8 @@ class Results:
         }
         attrs = {
             "format_version": FORMAT_VERSION,
-            "config": json.dumps(config, default=_plain),
-            "versions": json.dumps(_versions() | {"backend": jax.default_backend()}),
+            "config": as_json(config),
+            "versions": as_json(versions() | {"backend": jax.default_backend()}),
         }
         return xr.Dataset(variables, plan.coords | dict(coords), attrs)
 
@@ -99,25 +94,3 @@ class Results:
 def nan_filled(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Return NaNs in a float type that holds every value of `dtype` exactly."""
     return np.full(shape, np.nan, np.promote_types(dtype, np.float32))
-
-
-def described(settings: Any) -> dict[str, Any]:
-    """Return a dataclass's type and fields, for the configuration."""
-    fields = {name: getattr(settings, name) for name in fields_of(settings)}
-    return {"type": type(settings).__name__, "fields": fields}
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return described(value)
-    if not isinstance(value, np.ndarray | np.generic | jax.Array):
-        return repr(value)
-    array = np.asarray(value)
-    # Through text, so that a float32 0.67 reads 0.67.
-    return (array.astype(str).astype(float) if array.dtype == np.float32 else array).tolist()
-
-
-@cache
-def _versions() -> dict[str, str]:
-    packages = ("jaxrl_struct", "jax", "jaxlib", "flax", "gymnax", "numpy", "xarray")
-    return {"python": platform.python_version()} | {name: version(name) for name in packages}

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import xarray as xr
 from jax import lax
 from jaxtyping import PRNGKeyArray
 
@@ -17,6 +18,7 @@ from jaxrl_struct.running.arguments import (
     signal_names,
 )
 from jaxrl_struct.running.budget import Budget
+from jaxrl_struct.running.contracts import traceable
 from jaxrl_struct.running.failures import CAUSES, FailedRunsError
 from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has_failed
 from jaxrl_struct.running.states import by_name, fresh_state, require_same_parts
@@ -52,12 +54,15 @@ def simulate(
         raise ValueError(f"key must be a random key, such as jax.random.key(0), not {key!r}")
     agent, (env, params) = checked_agent(agent), checked_task(env, params)
     budget, record = Budget.of(episodes, steps), signal_names(record)
-    require_consistent(env, params, budget.episodes)
+    require_consistent(agent, env, params, budget.episodes)
     if record and budget.steps is None:
         raise ValueError("record needs steps= here, to fix its length; jrs.sweep takes either")
+    if isinstance(start, xr.Dataset):
+        raise ValueError("start takes one state here; get it from the runs with jrs.final_state")
     if start is not None:
         require_same_parts(by_name(start), fresh_state(agent, env, params))
-    results = _simulate(Dynamics(env, bool(learn)), budget, record, key, agent, params, start)
+    with traceable(type(agent).__name__):
+        results = _simulate(Dynamics(env, bool(learn)), budget, record, key, agent, params, start)
     if not is_traced(results["failed"]) and results["failed"]:
         raise FailedRunsError(f"the run failed ({CAUSES})", results)
     return results
@@ -82,9 +87,8 @@ def _simulate(
 
     def one_step(run: Run, _: None) -> tuple[Run, Signals]:
         run, signals = step(lax.cond(run.waiting, begin, lambda run: run, run))
-        return run, chosen(signals, ("action", "episode_index", *record)) | {
+        return run, chosen(signals, ("action", "episode_index", "terminated", *record)) | {
             "reward": signals["step_reward"],
-            "terminated": run.waiting & ~run.truncated,
             "truncated": run.truncated,
         }
 

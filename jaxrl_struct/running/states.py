@@ -1,9 +1,11 @@
 """Agents' states as variables of a Dataset, and back."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
@@ -37,15 +39,24 @@ def by_name(state: Any) -> dict[str, Any]:
 
 
 def stored(state: Any) -> Any:
-    """Return a state with its random keys as plain integers, which NumPy can hold."""
-    return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, state)
+    """Return a state in types that netCDF holds: keys as integers, and half floats widened."""
+
+    def plain(leaf: Any) -> Any:
+        if is_key(leaf):
+            return jax.random.key_data(leaf)
+        is_half = getattr(leaf, "dtype", None) in (jnp.bfloat16, jnp.float16)
+        return leaf.astype(np.float32) if is_half else leaf
+
+    return jax.tree.map(plain, state)
 
 
 def restored(leaves: list[Any], fresh: Any) -> Any:
     """Rebuild a state shaped like `fresh` from its stored leaves."""
     models, structure = jax.tree.flatten(fresh)
     return structure.unflatten(
-        jax.random.wrap_key_data(leaf) if is_key(model) else leaf.astype(model.dtype)
+        jax.random.wrap_key_data(leaf, dtype=model.dtype)
+        if is_key(model)
+        else leaf.astype(model.dtype)
         for model, leaf in zip(models, leaves, strict=True)
     )
 
@@ -64,12 +75,14 @@ class Starts:
     """The trained state that each run of a plan starts from.
 
     A Dataset is matched by label on the dimensions it has, and shared along the others. If it
-    lacks some of the seeds but has as many, they are paired in order. Any other `start` is one
+    has none of the seeds but has as many, they are paired in order. Any other `start` is one
     state for all runs.
     """
 
     def __init__(self, start: Any, plan: Plan, fresh: Any) -> None:
         self._positions: dict[str, Any] = {}
+        if isinstance(start, str | os.PathLike):
+            raise ValueError(f"start takes runs or a state; open the file with jrs.load({start!r})")
         if not isinstance(start, xr.Dataset):
             require_same_parts(by_name(start), fresh)
             self._leaves = [((), np.asarray(x)) for x in jax.tree.leaves(stored(start))]
@@ -80,10 +93,10 @@ class Starts:
         ]
         for dim in {dim for dims, _ in self._leaves for dim in dims}:
             if dim not in plan.dims:
-                raise ValueError(f"start varies in {dim}; put that in grid, or .sel one value")
+                raise ValueError(f"start varies in {dim}; put that key in grid, or .sel one value")
             labels = plan.coords[dim]
             positions = start.indexes[dim].get_indexer(labels)
-            if dim == "seed" and (positions < 0).any() and len(labels) == start.sizes[dim]:
+            if dim == "seed" and (positions < 0).all() and len(labels) == start.sizes[dim]:
                 positions = np.arange(len(labels))
             for label in labels[positions < 0]:
                 raise ValueError(f"start has no run with {dim}={label}; ask for those it has")

@@ -17,13 +17,16 @@ def staged(folder: Path) -> Iterator[Path]:
 
     Entering fails at once where `folder` cannot be written, before any work is done.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".staged-", dir=folder) as scratch:
+    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+    if not existing.is_dir():
+        raise ValueError(f"{existing} is a file, where a folder is needed")
+    with tempfile.TemporaryDirectory(prefix=".staged-", dir=existing) as scratch:
         yield Path(scratch)
         files = sorted(Path(scratch).iterdir())
         for file in files:
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
+        folder.mkdir(parents=True, exist_ok=True)
         for file in files:
             file.replace(folder / file.name)
 

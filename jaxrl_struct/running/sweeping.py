@@ -19,11 +19,13 @@ from jaxrl_struct.running.arguments import (
 )
 from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.chunks import Chunk, Report, run_chunks
+from jaxrl_struct.running.contracts import require_new_names, traceable
+from jaxrl_struct.running.describing import described
 from jaxrl_struct.running.failures import marked
 from jaxrl_struct.running.plan import Group, Plan
 from jaxrl_struct.running.pool import Jobs, Pump
 from jaxrl_struct.running.program import Program, bytes_of, program_for
-from jaxrl_struct.running.results import Results, described
+from jaxrl_struct.running.results import Results
 from jaxrl_struct.running.run import Dynamics
 from jaxrl_struct.running.states import Starts, by_name, fresh_state
 
@@ -36,7 +38,7 @@ def sweep(
     seeds: int | Sequence[int],
     episodes: int | None = None,
     steps: int | None = None,
-    grid: Mapping[str, Sequence[Any]] | None = None,
+    grid: Mapping[str, Any] | None = None,
     per_seed: Mapping[str, Any] | None = None,
     record: str | Iterable[str] = (),
     window: int | None = None,
@@ -55,7 +57,8 @@ def sweep(
             `episodes` that ended, how many were `truncated`, and their mean `episode_reward`
             and `episode_steps`.
         grid: Values for any fields of the agent or the parameters, each a dimension of the
-            results. `agent.` or `env.` in front of a name settles a clash.
+            results. A dict of values labels them by its keys. `agent.` or `env.` in front of
+            a name settles a clash.
         per_seed: For numbers of the agent, one value for each seed, or a function of a key.
         record: Signals to keep for every step, along `time`. `episode_index` comes with them.
         window: Steps to a window. By default, up to 100 windows of at least one time limit.
@@ -74,7 +77,7 @@ def sweep(
     limits = (getattr(group.settings["env"], "max_steps_in_episode", 1) for group in groups)
     budget = Budget.of(episodes, steps, window, max(map(int, limits)))
     for group in groups:
-        require_consistent(adapted, group.settings["env"], budget.episodes)
+        require_consistent(group.settings["agent"], adapted, group.settings["env"], budget.episodes)
     if names := signal_names(record):
         names = tuple(dict.fromkeys((*names, "episode_index")))
     pump = Pump(Dynamics(adapted, bool(learn)), budget, names, bool(final_states))
@@ -88,7 +91,8 @@ def sweep(
             fresh = fresh_state(group.settings["agent"], adapted, group.settings["env"])
             starts = Starts(start, plan, fresh)
         first = plan.indices(group, np.zeros(1, int))
-        program = program_for(pump, _jobs(plan, starts, group, first, 1), plan.group_size)
+        with traceable(type(agent).__name__):
+            program = program_for(pump, _jobs(plan, starts, group, first, 1), plan.group_size)
         _require_results_fit(results, program)
         state_shapes.add(tuple(x.shape[1:] for x in jax.tree.leaves(program.pool.outcomes)))
         work.append((group, program, partial(_run_chunk, plan, starts, program, results)))
@@ -122,8 +126,7 @@ def _jobs(plan: Plan, starts: Starts | None, group: Group, indices: Any, count: 
 def _require_results_fit(results: Results, program: Program) -> None:
     pool, budget = program.pool, program.pump.budget
     names = [*pool.tallies, "failed", *budget.coords, "time"]
-    for name in program.signals.keys() & names:
-        raise ValueError(f"the signal {name!r} is named like a result; rename it in the agent")
+    require_new_names(program.signals, names)
     results.require_free([*names, *program.signals])
     per_run = bytes_of((pool.tallies, pool.outcomes)) // (program.capacity + 1)
     results.require_room(per_run + bytes_of(program.signals) * (budget.steps or budget.bins))
@@ -147,8 +150,6 @@ def _run_chunk(
     if budget.steps:
         ended = np.where(tallies["episodes"] > 0, tallies["episodes"], np.nan).astype(np.float32)
         tallies |= {name: tallies[name] / ended for name in ("episode_reward", "episode_steps")}
-    else:
-        tallies["truncated"] = tallies["truncated"].astype(bool)
     for name, values in tallies.items():
         results.write(name, tuple(budget.coords), chunk.rows, values)
     for name, values in {"failed": outcomes["failed"], **by_name(outcomes["state"])}.items():

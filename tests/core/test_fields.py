@@ -47,3 +47,20 @@ def test_every_search_range_is_valid(agent):
     for name, field in fields_of(agent).items():
         for end in field.metadata["fit"] or ():
             assert getattr(checked(agent(), {name: end}), name) == pytest.approx(end)
+
+
+def test_agents_with_the_same_fields_never_share_compiled_code():
+    joint, independent = jrs.agents.JointClustering(), jrs.agents.IndependentClustering()
+    assert jax.tree.structure(joint) != jax.tree.structure(independent)
+    assert jax.tree.structure(joint) == jax.tree.structure(jax.tree.map(float, joint))
+
+
+def test_a_new_default_in_a_subclass_counts_and_keeps_its_domain():
+    class Eager(jrs.agents.JointClustering):
+        concentration = 5.0
+        discount: float = 0.5
+
+    assert (Eager().concentration, Eager().discount) == (5, 0.5)
+    for name in ("concentration", "discount"):
+        with pytest.raises(ValueError, match=f"{name} must be"):
+            checked(Eager(), {name: -1})

@@ -1,6 +1,7 @@
 import pytest
 
 import jaxrl_struct as jrs
+from jaxrl_struct.running.adapter import as_environment
 
 
 def test_gymnax_environments_take_parameters_and_constructor_arguments():
@@ -9,8 +10,11 @@ def test_gymnax_environments_take_parameters_and_constructor_arguments():
     assert env.observation_space(params).shape == (6, 5)
 
 
-def test_one_name_gives_one_compiled_environment():
-    assert jrs.make("CartPole-v1")[0] == jrs.make("CartPole-v1")[0]
+def test_one_name_shares_compiled_code_until_an_instance_is_changed():
+    one, other = jrs.make("Catch-bsuite")[0], jrs.make("Catch-bsuite")[0]
+    assert as_environment(one) == as_environment(other)
+    other.rows = 20
+    assert as_environment(one) != as_environment(other)
     assert jrs.make("GoalGrid")[0] == jrs.make("GoalGrid")[0]
 
 

@@ -69,9 +69,18 @@ def test_a_broken_environment_is_caught(env, message):
         ({"update": lambda self, q, t: (q[1:], {})}, r"update gave state as float32\[7, 2\]"),
         ({"update": lambda self, q, t: (q + next(COUNTER), {})}, "not pure"),
         ({"update": lambda self, q, t: (q, {"odds": 0 / q[0, 0]})}, "'odds' holds NaN"),
+        ({"update": lambda self, q, t: q}, r"update must return \(state, signals\)"),
+        ({"update": lambda self, q, t: (q, {"action": 1})}, "cannot be named 'action'"),
+        ({"init": lambda self, key, spec: jnp.zeros(self.discount.astype(int))}, "`static`"),
         ({"begin_block": lambda self, key, q, spec: q[0]}, "begin_block changes"),
     ],
 )
 def test_a_broken_agent_is_caught(methods, message):
     with pytest.raises(ValueError, match=message):
         jrs.check_agent(variant(Learner, **methods), Chain())
+
+
+def test_a_policy_over_discrete_actions_is_refused_in_a_continuous_task():
+    agent = variant(Learner, init=lambda *_: (), policy=lambda *_: jnp.zeros(1))
+    with pytest.raises(ValueError, match="takes continuous actions"):
+        jrs.sweep(agent, *jrs.make("Pendulum-v1"), seeds=1, episodes=1)

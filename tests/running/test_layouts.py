@@ -1,5 +1,6 @@
 """Every layout, and every kind of agent and environment, gives the runs of `simulate`."""
 
+import flax.linen as nn
 import gymnax
 import jax
 import jax.numpy as jnp
@@ -49,6 +50,25 @@ class Hoarder(Learner):
         return state | {"big": state["big"] + t.reward}, {}
 
 
+class Hollow(Learner):
+    nothing: jax.Array = None
+
+    def init(self, key, spec):
+        return [super().init(key, spec), jnp.zeros(0), jax.random.key(0, impl="rbg")]
+
+    def policy(self, state, obs):
+        return super().policy(state[0], obs) + self.nothing.sum()
+
+    def update(self, state, t):
+        return [super().update(state[0], t)[0], state[1] + t.reward, state[2]], {}
+
+
+class Pooler(Learner):
+    def policy(self, q, obs):
+        slope = jax.grad(lambda q: nn.max_pool(q[None], (2,)).sum())(q)
+        return super().policy(q + 0.1 * slope, obs)
+
+
 class Batched(Learner):
     serial_work = True
 
@@ -68,7 +88,16 @@ class Random(jrs.Agent):
 
 @pytest.mark.parametrize(
     "agent",
-    [Learner(), Sorter(), Scatterer(), Solver(), Hoarder(), Batched()],
+    [
+        Learner(),
+        Sorter(),
+        Scatterer(),
+        Solver(),
+        Hoarder(),
+        Batched(),
+        Pooler(),
+        Hollow(nothing=np.zeros(0)),
+    ],
     ids=lambda a: type(a).__name__,
 )
 def test_a_users_agent_sweeps_as_it_simulates(agent):
@@ -161,3 +190,19 @@ def test_a_wrapped_task_of_ours_keeps_its_spec_and_its_order():
         final_states=True,
     )
     assert (runs["state.counts.wins"].sum(axis=-1) == 4).all()
+
+
+def test_a_wrapped_task_of_ours_keeps_its_signals():
+    env, params = jrs.make("GoalGrid")
+    agent = jrs.agents.FlatModelBased()
+    run = jrs.simulate(
+        jax.random.key(0), agent, LogWrapper(env), params, steps=1, record="mapping_divergence"
+    )
+    assert float(run["mapping_divergence"][0]) == pytest.approx(12)
+
+
+def test_an_operation_that_a_kernel_cannot_hold_still_runs_if_it_goes_unnoticed(monkeypatch):
+    monkeypatch.setattr(program, "fits_in_kernel", lambda _: True)
+    runs = jrs.sweep(Scatterer(), Chain(), seeds=1, episodes=3)
+    pure = jrs.simulate(jax.random.key(0), Scatterer(), Chain(), episodes=3)
+    np.testing.assert_array_equal(runs["steps"][0], pure["steps"])

@@ -60,10 +60,25 @@ def test_a_start_that_does_not_fit_is_refused(trained):
         (AGENT, TASK, {"start": trained}, "start varies in concentration"),
         (AGENT, TASK, {"start": one, "seeds": 201}, "no run with seed=200"),
         (jrs.agents.JointClustering(), TASK, {"start": one}, "not a state of this agent"),
-        (AGENT, jrs.make("GoalGrid", size=7), {"start": one}, "trained on 36 cells"),
+        (
+            AGENT,
+            jrs.make("GoalGrid", size=(4, 9), goals=[(0, 0)] * 4),
+            {"start": one},
+            r"on size \(6, 6\)",
+        ),
+        (AGENT, TASK, {"start": one, "seeds": range(1, 201)}, "no run with seed=200"),
+        (AGENT, TASK, {"start": "trained.nc"}, "jrs.load"),
         (Learner(), [Chain(8)], {"start": np.zeros((4, 2))}, r"start gave .* float32\[8, 2\]"),
     ]:
         with pytest.raises(ValueError, match=message):
             jrs.sweep(agent, *task, **{"seeds": 2, "episodes": 1} | options)
     with pytest.raises(ValueError, match="select one seed"):
         jrs.final_state(one, AGENT, *TASK)
+
+
+def test_starts_follow_listed_values_whatever_their_order():
+    near, far = [(0, 0)] * 4, [(5, 5)] * 4
+    options = {"seeds": 2, "episodes": 16, "final_states": True}
+    first = jrs.sweep(AGENT, *TASK, grid={"goals": [near, far]}, **options)
+    later = jrs.sweep(AGENT, *TASK, grid={"goals": [far]}, start=first, **options)
+    assert later["state.counts.wins"][..., 35].sum() == 2 * 32

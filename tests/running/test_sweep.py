@@ -1,4 +1,5 @@
 import json
+import signal
 
 import jax
 import numpy as np
@@ -221,3 +222,22 @@ def test_a_field_of_both_agent_and_task_needs_a_prefix():
 
     with pytest.raises(ValueError, match=r"write agent\.pay or env\.pay"):
         jrs.sweep(Paid(), Chain(), seeds=1, episodes=1, grid={"pay": [1]})
+
+
+def test_long_sums_of_rewards_do_not_drift():
+    for limit in (1, 10**6):
+        task = Chain(1), ChainParams(wage=0.1, max_steps_in_episode=limit)
+        runs = jrs.sweep(Learner(), *task, seeds=1, steps=10**6, window=10**6).squeeze()
+        assert float(runs["reward"]) == pytest.approx(10**5, rel=1e-6)
+        assert float(runs["episode_reward"]) == pytest.approx(0.1 * limit, rel=1e-6)
+
+
+def test_ctrl_c_stops_a_sweep_that_would_take_days():
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(4)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            jrs.sweep(Learner(), Chain(), seeds=10_000, steps=10**9)
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, previous)

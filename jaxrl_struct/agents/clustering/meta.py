@@ -46,7 +46,9 @@ class MetaClustering(Clustering):
     meta_inverse_temperature: Scalar = param(5.0, INVERSE_TEMPERATURE)
 
     partitions = ("joint", "reward", "mapping")
-    uniforms_per_step = 2
+
+    def uniforms_per_step(self, spec: Spec) -> int:
+        return 2
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> GridState:
         return super().init(key, spec).replace(log_weights=jnp.zeros(2))

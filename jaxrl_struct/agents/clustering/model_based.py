@@ -20,7 +20,7 @@ INVERSE_TEMPERATURE = Interval(0, 1e6)
 class GridState(struct.PyTreeNode):
     """An agent's map and counts, with its partitions and actor weights if it has any."""
 
-    successors: Int[Array, "cells 4"]
+    successors: Int[Array, "width height 4"]
     counts: Counts
     partitions: Partitions | Any = None
     log_weights: Float[Array, "2"] | Any = None
@@ -41,7 +41,6 @@ class ModelBased(Agent):
     prior_count: Scalar = param(0.01, Interval(1e-12, 1e6))
     planning_tolerance: Scalar = param(0.01, Interval(0, open_low=True))
 
-    uniforms_per_step = 1
     serial_work = True
 
     def clusters(self, state: GridState, obs: Array) -> tuple[Cluster, Cluster]:
@@ -50,19 +49,19 @@ class ModelBased(Agent):
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> GridState:
         spec = self._grid_spec(spec)
-        return GridState(spec.successors, Counts.blank(spec))
+        return GridState(spec.successors.reshape(*spec.size, -1), Counts.blank(spec))
 
     def transfer(self, state: GridState, spec: Spec) -> GridState:
         """Take the new task's map. A context keeps its number, and higher numbers are new."""
         spec = self._grid_spec(spec)
-        learned = state.counts.visits.shape[1], state.counts.presses.shape[1]
-        if learned != (len(spec.successors), spec.num_actions):
+        learned = state.successors.shape[:2], state.counts.presses.shape[1]
+        if learned != (spec.size, spec.num_actions):
             raise ValueError(
-                f"start was trained on {learned[0]} cells and {learned[1]} keys; "
+                f"start was trained on size {learned[0]} with {learned[1]} keys; "
                 "give the new task the same size, and mappings of the same length"
             )
         counts = state.counts.widened(spec.num_contexts)
-        return state.replace(successors=spec.successors, counts=counts)
+        return state.replace(successors=spec.successors.reshape(*spec.size, -1), counts=counts)
 
     def policy(self, state: GridState, obs: Array) -> Float[Array, " keys"]:
         return jnp.log(self.key_probabilities(state, obs, self.clusters(state, obs)))
@@ -92,10 +91,11 @@ class ModelBased(Agent):
         The authors' code applies the softmax twice, and their results depend on it.
         """
         beliefs, cell, beta = self.beliefs(state, clusters), obs[1], self.inverse_temperature
+        successors = state.successors.reshape(-1, 4)
         values = ops.arrival_values(
-            beliefs["reward_estimate"], state.successors, self.discount, self.planning_tolerance
+            beliefs["reward_estimate"], successors, self.discount, self.planning_tolerance
         )
-        movements = ops.softmax(beta * ops.softmax(beta * values[state.successors[cell]]))
+        movements = ops.softmax(beta * ops.softmax(beta * values[successors[cell]]))
         return total(beliefs["key_estimate"] * movements, axis=1)
 
     def _grid_spec(self, spec: Spec) -> GoalGridSpec:
