@@ -1,6 +1,5 @@
 """Cores, memory and interfaces, with independent clustering on simulation 1."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -9,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import CORES, REPEATS, SPAWN, on_cores, seconds, side_by_side
+from benchmarks.timing import CORES, REPEATS, SPAWN, on_cores, peak_bytes, seconds, side_by_side
 
 COLUMNS = ("measure", "value")
-AGENTS = 40_000
+AGENTS = 20_000
 
 
 def rows() -> Iterator[tuple[str, str]]:
@@ -65,8 +64,7 @@ def _warm_time(seeds: int, barrier: Any = None) -> float:
 
 
 def _million() -> tuple[float, int]:
-    time = seconds(partial(_sweep, 1_000_000))
-    return time, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return seconds(partial(_sweep, 1_000_000)), peak_bytes()
 
 
 def _own_vmap() -> tuple[float, float]:

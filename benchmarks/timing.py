@@ -5,11 +5,12 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 CORES = sorted(os.sched_getaffinity(0))
 SPAWN = multiprocessing.get_context("spawn")
-REPEATS = 5
+REPEATS = 3
 
 
 def on_cores(cores: Sequence[int], function: Callable[..., Any], *arguments: Any) -> Future[Any]:
@@ -29,6 +30,12 @@ def seconds(function: Callable[[], Any]) -> float:
     start = time.perf_counter()
     function()
     return time.perf_counter() - start
+
+
+def peak_bytes() -> int:
+    """Return this process's peak memory. (`ru_maxrss` would include its parent's.)"""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
 
 def side_by_side(*functions: Callable[[], Any], repeats: int = REPEATS) -> list[float]:

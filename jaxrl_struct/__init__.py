@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxrl_struct import agents, core, envs, experiments, ops, plots
-    from jaxrl_struct.core import Agent, Environment, Params, Spec, Transition
+    from jaxrl_struct import agents, core, envs, experiments, ops, options, plots
+    from jaxrl_struct.core import Agent, Environment, Options, Params, Spec, Transition
     from jaxrl_struct.envs import make
     from jaxrl_struct.running import (
         FailedRunsError,
@@ -23,6 +23,7 @@ __all__ = [
     "Agent",
     "Environment",
     "FailedRunsError",
+    "Options",
     "Params",
     "Spec",
     "Transition",
@@ -37,13 +38,14 @@ __all__ = [
     "make",
     "map_runs",
     "ops",
+    "options",
     "plots",
     "save",
     "simulate",
     "sweep",
 ]
 
-_PACKAGES = ("core", "ops", "envs", "agents", "running", "plots", "experiments")
+_PACKAGES = ("core", "ops", "envs", "options", "agents", "running", "plots", "experiments")
 
 
 def __getattr__(name: str) -> Any:

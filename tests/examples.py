@@ -46,7 +46,7 @@ class Chain(jrs.Environment):
     """Walk `length` steps by pressing the key that was drawn, once per run, to go forwards."""
 
     states: int = 8
-    default_params = ChainParams()
+    defaults = ChainParams()
     num_actions = 2
 
     def action_space(self, params):

@@ -6,6 +6,8 @@ from jaxrl_struct.agents.clustering import (
     JointClustering,
     MetaClustering,
 )
+from jaxrl_struct.agents.flat import ActorCritic, QLearning, Sarsa, TDLambda
+from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
 from jaxrl_struct.core import Agent
 
 AGENTS: dict[str, type[Agent]] = {
@@ -13,7 +15,29 @@ AGENTS: dict[str, type[Agent]] = {
     "joint-clustering": JointClustering,
     "independent-clustering": IndependentClustering,
     "meta-clustering": MetaClustering,
+    "td-lambda": TDLambda,
+    "q-learning": QLearning,
+    "sarsa": Sarsa,
+    "actor-critic": ActorCritic,
+    "smdp-q-learning": SMDPQLearning,
+    "intra-option-learning": IntraOptionLearning,
+    "option-critic": OptionCritic,
+    "courier": Courier,
 }
 """The agents by their names on the command line."""
 
-__all__ = ["AGENTS", "FlatModelBased", "IndependentClustering", "JointClustering", "MetaClustering"]
+__all__ = [
+    "AGENTS",
+    "ActorCritic",
+    "Courier",
+    "FlatModelBased",
+    "IndependentClustering",
+    "IntraOptionLearning",
+    "JointClustering",
+    "MetaClustering",
+    "OptionCritic",
+    "QLearning",
+    "SMDPQLearning",
+    "Sarsa",
+    "TDLambda",
+]

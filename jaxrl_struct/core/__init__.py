@@ -1,6 +1,6 @@
 """The contracts that agents and environments follow."""
 
-from jaxrl_struct.core.agent import Agent, Signals
+from jaxrl_struct.core.agent import Agent, Noise, Signals
 from jaxrl_struct.core.domains import (
     COUNT,
     NON_NEGATIVE,
@@ -16,7 +16,9 @@ from jaxrl_struct.core.domains import (
 )
 from jaxrl_struct.core.environment import Environment, Params, Step
 from jaxrl_struct.core.fields import Scalar, checked, param, static
+from jaxrl_struct.core.options import Options
 from jaxrl_struct.core.spec import Spec
+from jaxrl_struct.core.tabular import TabularModel
 from jaxrl_struct.core.transition import Transition
 
 __all__ = [
@@ -30,11 +32,14 @@ __all__ = [
     "Choice",
     "Environment",
     "Interval",
+    "Noise",
+    "Options",
     "Params",
     "Scalar",
     "Signals",
     "Spec",
     "Step",
+    "TabularModel",
     "Transition",
     "checked",
     "optional",

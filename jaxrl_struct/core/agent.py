@@ -12,6 +12,8 @@ from jaxrl_struct.core.spec import Spec
 from jaxrl_struct.core.transition import Transition
 
 Signals = dict[str, Array]
+Noise = Any
+"""A random key, or a tuple of as many uniform numbers as were declared."""
 
 
 class Agent(Settings):
@@ -30,10 +32,6 @@ class Agent(Settings):
     def uniforms_per_step(self, spec: Spec) -> int | None:
         """Return how many uniform numbers `act` takes as its `noise`, or None for a key."""
         return 1 if type(self).act is Agent.act else None
-
-    def noise_from(self, uniforms: Array) -> Array:
-        """Transform the uniforms elementwise. Here that is done for many steps at once."""
-        return uniforms
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> Any:
         """Return the state of an agent with no experience."""
@@ -55,10 +53,9 @@ class Agent(Settings):
         """Return the log-probability of each action."""
         raise NotImplementedError(f"{type(self).__name__} must define policy or act")
 
-    def act(self, noise: Array, state: Any, obs: Any) -> tuple[Any, Array, dict[str, Any]]:
+    def act(self, noise: Noise, state: Any, obs: Any) -> tuple[Any, Array, dict[str, Any]]:
         """Return the state, an action, and extras for `update`; by default, sample `policy`."""
-        is_uniform = jnp.issubdtype(noise.dtype, jnp.floating)
-        uniform = noise[0] if is_uniform else jax.random.uniform(noise)
+        uniform = noise[0] if isinstance(noise, tuple) else jax.random.uniform(noise)
         policy = self.policy(state, obs)
         return state, draw(uniform, jnp.exp(policy)), {"policy": policy}
 

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from gymnax.environments import environment
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxrl_struct.core.agent import Signals
+from jaxrl_struct.core.agent import Noise, Signals
 from jaxrl_struct.core.domains import COUNT
-from jaxrl_struct.core.fields import Settings, param
+from jaxrl_struct.core.fields import Settings, checked, param
 from jaxrl_struct.core.spec import Spec
 
 Step = tuple[Any, Any, Array, Array, dict[str, Any]]
@@ -32,8 +32,16 @@ class Environment(environment.Environment[Any, Any]):
     state, where gymnax would reset. Equal instances share their compiled code.
     """
 
+    defaults: ClassVar[Params] = Params()
+    """The parameters that `default_params` gives."""
+
     uniforms_per_step: ClassVar[int | None] = None
     """How many uniform numbers `step_with` takes as its `noise`. With None it takes a key."""
+
+    @property
+    def default_params(self) -> Any:
+        """`defaults`, checked and as arrays."""
+        return jax.device_put(checked(self.defaults))
 
     def spec(self, params: Any) -> Spec:
         """Return what every agent is told."""
@@ -46,6 +54,10 @@ class Environment(environment.Environment[Any, Any]):
         """Return how many episodes the task has, or None if there is no end to them."""
         return None
 
+    def always_terminal(self, params: Any) -> Any:
+        """Return a mask of the states in which no agent ever has to act, or False if unknown."""
+        return False
+
     def next_episode(self, key: PRNGKeyArray, state: Any, params: Any) -> tuple[Any, Any]:
         """Return the first observation and state of the episode that follows `state`."""
         return self.reset_env(key, params)
@@ -54,7 +66,7 @@ class Environment(environment.Environment[Any, Any]):
         """Return further signals that compare an agent's own with the hidden truth."""
         return {}
 
-    def step_with(self, noise: Array, state: Any, action: Any, params: Any) -> Step:
+    def step_with(self, noise: Noise, state: Any, action: Any, params: Any) -> Step:
         """Take one step. Write this in place of `step_env` when declaring `uniforms_per_step`."""
         return self.step_env(noise, state, action, params)
 
@@ -63,7 +75,7 @@ class Environment(environment.Environment[Any, Any]):
         if self.uniforms_per_step is None:
             raise NotImplementedError(f"{self.name} must define step_env")
         uniforms = jax.random.uniform(key, (self.uniforms_per_step,))
-        return self.step_with(uniforms, state, action, params)
+        return self.step_with(tuple(uniforms), state, action, params)
 
     @partial(jax.jit, static_argnames="self")
     def step(  # type: ignore[override]

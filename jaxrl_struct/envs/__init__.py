@@ -1,6 +1,22 @@
 """Environments, each a gymnax environment."""
 
+from jaxrl_struct.envs.conditioning import Conditioning
+from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.goal_grid import GoalGrid, GoalGridParams, GoalGridSpec
+from jaxrl_struct.envs.graph import Graph
 from jaxrl_struct.envs.registry import ENVIRONMENTS, make
+from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 
-__all__ = ["ENVIRONMENTS", "GoalGrid", "GoalGridParams", "GoalGridSpec", "make"]
+__all__ = [
+    "ENVIRONMENTS",
+    "Cliff",
+    "Conditioning",
+    "Delivery",
+    "FourRooms",
+    "GoalGrid",
+    "GoalGridParams",
+    "GoalGridSpec",
+    "Graph",
+    "Rooms",
+    "make",
+]

@@ -16,11 +16,11 @@ from jaxrl_struct.core import (
     COUNT,
     Environment,
     Interval,
+    Noise,
     Params,
     Signals,
     Spec,
     Step,
-    checked,
     param,
     static,
 )
@@ -96,11 +96,8 @@ class GoalGrid(Environment):
     (context, cell, movement); the movement is shown even when a wall blocked it.
     """
 
+    defaults = GoalGridParams()
     uniforms_per_step = 0
-
-    @property
-    def default_params(self) -> GoalGridParams:  # type: ignore[override]
-        return jax.device_put(checked(GoalGridParams()))
 
     @property
     def num_actions(self) -> int:
@@ -160,7 +157,7 @@ class GoalGrid(Environment):
         return self._start_trial(key, state.order, params)
 
     def step_with(
-        self, noise: Array, state: GoalGridState, action: Any, params: GoalGridParams
+        self, noise: Noise, state: GoalGridState, action: Any, params: GoalGridParams
     ) -> Step:
         context = state.order.context
         movement = params.mappings[context, action]

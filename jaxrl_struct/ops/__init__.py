@@ -1,6 +1,11 @@
 """Stateless mathematics on one agent's arrays. Compose it under your own jit, vmap and grad."""
 
 from jaxrl_struct.core.small import draw, softmax
+from jaxrl_struct.ops.choice import (
+    boltzmann,
+    draw_epsilon_greedy,
+    epsilon_greedy,
+)
 from jaxrl_struct.ops.crp import crp_log_prior, crp_log_weight, crp_probabilities
 from jaxrl_struct.ops.estimators import (
     key_estimate,
@@ -20,6 +25,7 @@ from jaxrl_struct.ops.partitions import (
     subset_sums,
 )
 from jaxrl_struct.ops.planning import arrival_values
+from jaxrl_struct.ops.temporal_difference import option_arrival_value, reinforced, td_target
 
 __all__ = [
     "arrival_values",
@@ -27,14 +33,19 @@ __all__ = [
     "best_partition_scores",
     "best_splits",
     "best_subset",
+    "boltzmann",
     "crp_log_prior",
     "crp_log_weight",
     "crp_probabilities",
     "draw",
+    "draw_epsilon_greedy",
+    "epsilon_greedy",
     "key_estimate",
     "mapping_divergence",
     "mapping_log_likelihood",
     "mapping_log_likelihood_gain",
+    "option_arrival_value",
+    "reinforced",
     "reward_divergence",
     "reward_estimate",
     "reward_log_likelihood",
@@ -42,4 +53,5 @@ __all__ = [
     "softmax",
     "subset_members",
     "subset_sums",
+    "td_target",
 ]

@@ -54,6 +54,12 @@ class _Foreign(Environment):
     def action_space(self, params: Any) -> Any:
         return self.env.action_space(params)
 
+    def observation_space(self, params: Any) -> Any:
+        return self.env.observation_space(params)
+
+    def always_terminal(self, params: Any) -> Any:
+        return self._wraps_ours and self.env.always_terminal(params)
+
     def spec(self, params: Any) -> Spec:
         sizes = Spec.of(self.env, params)
         return self.env.spec(params).replace(**vars(sizes)) if self._wraps_ours else sizes

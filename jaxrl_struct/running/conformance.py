@@ -107,7 +107,7 @@ def _check_policy(agent: Agent, run: Run, dynamics: Dynamics, params: Any) -> No
     _require(abs(chances.sum() - 1) < 1e-3, "policy must return normalised log-probabilities")
 
     def act(step: Any) -> Any:
-        noise = dynamics.noise(run.replace(step=step), agent, params)[0]
+        noise = dynamics.agent_noise(run.replace(step=step), agent, params)
         return agent.act(noise, run.agent_state, run.obs)[1]
 
     counts = np.bincount(jax.jit(jax.vmap(act))(jnp.arange(_DRAWS)), minlength=num_actions)

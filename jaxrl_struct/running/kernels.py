@@ -89,11 +89,7 @@ def fits_in_kernel(program: ClosedJaxpr) -> bool:
 def _equations(program: Any) -> Iterator[JaxprEqn]:
     for equation in program.eqns:
         yield equation
-        parameters = list(equation.params.values())
-        if platforms := equation.params.get("branches_platforms"):  # lax.platform_dependent
-            for_cpu = (i for i, names in enumerate(platforms) if names is None or "cpu" in names)
-            parameters = [equation.params["branches"][next(for_cpu)]]
-        for inner in jax.tree.leaves(parameters):
+        for inner in jax.tree.leaves(list(equation.params.values())):
             if isinstance(inner, Jaxpr | ClosedJaxpr):
                 yield from _equations(getattr(inner, "jaxpr", inner))
 

@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array
 
 from jaxrl_struct.running.kernels import opaque
+from jaxrl_struct.running.writes import with_writes_in_place
 
 T = TypeVar("T")
 Serve = Callable[[T, Any, Any], T]
@@ -73,19 +75,24 @@ class Lanes:
 class ServedInTurn(Lanes):
     """Lanes that step together, but only those that need it pay for starting an episode."""
 
+    def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
+        return jax.vmap(with_writes_in_place(function))
+
     def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
         return opaque(function)
 
     def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
-        def enlist(lane: Any, listed: tuple[Array, Array]) -> tuple[Array, Array]:
-            queue, length = listed
-            return queue.at[length].set(lane), length + mask[lane]
+        lanes = np.arange(self.count, dtype=np.uint32)
 
-        zero, count = jnp.uint32(0), jnp.uint32(self.count)
-        queue, length = lax.fori_loop(
-            zero, count, enlist, (jnp.zeros(self.count, jnp.uint32), zero)
-        )
-        return lax.fori_loop(zero, length, lambda i, carry: serve(carry, queue[i], i), carry)
+        def first_from(lane: Any) -> Array:
+            return jnp.min(jnp.where(mask & (lanes >= lane), lanes, np.uint32(self.count)))
+
+        def serve_one(loop: tuple[Array, Array, T]) -> tuple[Array, Array, T]:
+            lane, rank, carry = loop
+            return first_from(lane + 1), rank + 1, serve(carry, lane, rank)
+
+        start = first_from(0), jnp.int32(0), carry
+        return lax.while_loop(lambda loop: loop[0] < self.count, serve_one, start)[2]
 
     def served(self, lane: Any) -> Any:
         return True
@@ -108,7 +115,7 @@ class OneLane(Lanes):
         return ()
 
     def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
-        return function
+        return with_writes_in_place(function)
 
     def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
         return function

@@ -24,8 +24,6 @@ from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has
 from jaxrl_struct.running.states import fresh_state, restored, stored
 from jaxrl_struct.running.windows import Window
 
-_NOISE_STEPS = 128
-
 
 class Jobs(struct.PyTreeNode):
     """A chunk of runs. Only the first `count` are real, so any number shares one compilation."""
@@ -39,14 +37,12 @@ class Jobs(struct.PyTreeNode):
 
 
 class Lane(struct.PyTreeNode):
-    """A run in progress, its place in the results, and noise drawn up to step `drawn_to`."""
+    """A run in progress, and its place in the results."""
 
     job: Int[Array, ""]
     numbers: Agent
     run: Run
     window: Window | Any = None
-    noise: Any = None
-    drawn_to: Int[Array, ""] | Any = None
 
 
 class Pool(struct.PyTreeNode):
@@ -103,6 +99,7 @@ class Pump:
     def __call__(self, pool: Pool, jobs: Jobs, limit: Array) -> tuple[Pool, Array, Any]:
         """Take up to `limit` steps; return the pool, how many it took, and the recorded signals."""
         step = self.lanes.on_all(partial(self._step, jobs))
+        step = jax.jit(step, inline=True)  # traced once for its two uses
         entry = jax.eval_shape(step, pool.lanes)[1]
         log = jax.tree.map(lambda x: jnp.zeros((self.log_rows, *x.shape), x.dtype), entry)
 
@@ -114,7 +111,7 @@ class Pump:
 
         def can_step(carry: tuple[Lane, Array, Any]) -> Array:
             live = carry[0].job < jobs.count
-            stopped = live & (self._is_due(carry[0]) | _lacks_noise(carry[0]))
+            stopped = live & self._is_due(carry[0])
             return live.any() & ~stopped.any() & (carry[1] < limit)
 
         def cycle(carry: tuple[Pool, Array, Any]) -> tuple[Pool, Array, Any]:
@@ -169,10 +166,6 @@ class Pump:
         pool = lanes.serve(over, refill, pool)
         waiting = (live | just_made) & pool.lanes.run.waiting
         held = lanes.serve(waiting, begin, pool.lanes)
-        if held.noise is not None:
-            held = lanes.serve(
-                _lacks_noise(held), lambda lane, *_: self._with_noise(jobs, lane), held
-            )
         return pool.replace(lanes=held, next_job=pool.next_job + over.sum(dtype=jnp.int32))
 
     def _new_lane(self, jobs: Jobs, job: Array) -> Lane:
@@ -184,20 +177,11 @@ class Pump:
         if trained is not None:
             trained = restored(trained, fresh_state(agent, self.dynamics.env, jobs.params))
         run = self.dynamics.start(jax.random.key(seed), agent, jobs.params, trained)
-        lane = Lane(job, numbers, run, Window.at(jnp.int32(0)) if self.budget.steps else None)
-        if self.lanes.shape:  # many lanes already vectorise one step's draws
-            return lane
-        shapes = jax.eval_shape(self._with_noise, jobs, lane).noise
-        return lane.replace(noise=jax.tree.map(jnp.zeros_like, shapes), drawn_to=run.step)
-
-    def _with_noise(self, jobs: Jobs, lane: Lane) -> Lane:
-        agent = joined(lane.numbers, jobs.shared)
-        noise = self.dynamics.noise_blocks(lane.run, agent, jobs.params, _NOISE_STEPS)
-        return lane.replace(noise=noise, drawn_to=lane.run.step + _NOISE_STEPS)
+        return Lane(job, numbers, run, Window.at(jnp.int32(0)) if self.budget.steps else None)
 
     def _step(self, jobs: Jobs, lane: Lane) -> tuple[Lane, Any]:
         agent = joined(lane.numbers, jobs.shared)
-        run, signals = self.dynamics.step(lane.run, agent, jobs.params, lane.noise)
+        run, signals = self.dynamics.step(lane.run, agent, jobs.params)
         entry = (lane.job, lane.run.step, chosen(signals, self.record))
         window = lane.window and lane.window.after(run, signals["step_reward"])
         return lane.replace(run=run, window=window), entry if self.record else None
@@ -222,7 +206,3 @@ class Pump:
     def _outcome(self, lane: Lane) -> dict[str, Any]:
         state = stored(lane.run.agent_state) if self.keep_states else None
         return {"failed": has_failed(lane.run), "state": state}
-
-
-def _lacks_noise(lane: Lane) -> Any:
-    return lane.noise is not None and lane.run.step == lane.drawn_to

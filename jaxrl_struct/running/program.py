@@ -11,21 +11,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxrl_struct.core.domains import is_key
+from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.chunks import Report, on_cpu, require_memory, worker_count
 from jaxrl_struct.running.kernels import KERNEL_OPTIONS, as_kernel, fits_in_kernel
 from jaxrl_struct.running.lanes import Lanes, OneLane, ServedInTurn
 from jaxrl_struct.running.pool import Jobs, Pool, Pump
 from jaxrl_struct.running.results import nan_filled
 
-# LLVM unrolls loops of up to about 64 rounds before it can vectorise them.
-_KERNEL_LANES = 128
-_CPU_LANES = 64
+_SERIAL_LANES = 128  # LLVM unrolls simple loops of up to 64 rounds before it can vectorise them
+_CPU_LANES, _FEWEST_LANES = 64, 16
 _CPU_CHUNK = 4096
 _CPU_BYTES = 2**26  # for each of a worker's lanes, results and log
 _DEVICE_LANES = 2**18
 _DEVICE_BYTES = 2**30
 _LOG_BYTES = 2**22
-_HEAVY_LANE_BYTES = 2**14
+_HEAVY_LANE_BYTES = 2**15
+_LONG_RUN, _STEPS_AN_EPISODE = 10_000, 50
 _SECONDS_PER_CALL = 0.2
 
 
@@ -102,16 +103,29 @@ def program_for(pump: Pump, one_job: Jobs, runs: int) -> Program:
     if not on_cpu():
         lanes = min(8 ** math.ceil(math.log(runs, 8)), _DEVICE_LANES, _DEVICE_BYTES // lane_bytes)
         return _laid_out(key, Lanes(max(lanes, 1)), _DEVICE_BYTES)
-    room = max(_CPU_BYTES // lane_bytes, 1)
-    # Idle lanes still step, which matters only if steps are heavy; else one layout serves all.
-    few = runs < _KERNEL_LANES // 8 and lane_bytes > _HEAVY_LANE_BYTES
-    if one_job.numbers.serial_work and room >= _KERNEL_LANES // 8 and not few:
-        program = _laid_out(key, ServedInTurn(min(_KERNEL_LANES, room)), _CPU_BYTES)
-    else:
-        program = _laid_out(key, OneLane(), _CPU_BYTES)
-    if program.in_kernel or few:
-        return program
-    return _laid_out(key, Lanes(min(_CPU_LANES, room)), _CPU_BYTES)
+    lanes = _cpu_lanes(pump.budget, one_job.numbers.serial_work, lane_bytes, runs)
+    layouts = [ServedInTurn(lanes), OneLane()] if lanes > 1 else [OneLane()]
+    for layout in layouts:
+        if (program := _laid_out(key, layout, _CPU_BYTES)).in_kernel:
+            return program
+    return _laid_out(key, Lanes(min(lanes, _CPU_LANES)), _CPU_BYTES)
+
+
+def _cpu_lanes(budget: Budget, serial_work: bool, lane_bytes: int, runs: int) -> int:
+    """Choose how many runs step together.
+
+    Lanes without a job still step. If runs are short and light that costs less than compiling a
+    second layout would, so the number of runs is ignored.
+    """
+    lanes = _SERIAL_LANES if serial_work else _CPU_LANES
+    is_long = (budget.steps or _STEPS_AN_EPISODE * budget.bins) >= _LONG_RUN
+    if is_long or lane_bytes > _HEAVY_LANE_BYTES:
+        if runs < (_FEWEST_LANES if serial_work else _FEWEST_LANES // 4):
+            return 1
+        if not serial_work and runs < 4 * lanes * worker_count():
+            lanes = _FEWEST_LANES
+    room = _CPU_BYTES // lane_bytes
+    return min(lanes, room // _FEWEST_LANES * _FEWEST_LANES) or 1
 
 
 @lru_cache(maxsize=256)

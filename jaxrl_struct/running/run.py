@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxrl_struct.core import Agent, Environment, Signals, Transition
+from jaxrl_struct.core import Agent, Environment, Noise, Signals, Transition
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.running.contracts import (
     is_valid,
@@ -20,7 +20,7 @@ from jaxrl_struct.running.contracts import (
     strongly_typed,
     typed_like,
 )
-from jaxrl_struct.running.noise import key_at, row, uniform_block
+from jaxrl_struct.running.noise import Stream, key_at, noise_at
 
 # Rows of `Run.streams`. Episodes have their own, so that two agents meet the same tasks.
 _INIT, _ACTIONS, _DYNAMICS, _EPISODES = range(4)
@@ -57,7 +57,7 @@ class Run(struct.PyTreeNode):
         failed: Some action was invalid, or some reward was not finite.
     """
 
-    streams: UInt32[Array, "4 2"]
+    streams: list[Stream]
     agent_state: Any
     env_state: Any
     obs: Any
@@ -79,7 +79,7 @@ class Dynamics:
 
     def start(self, key: PRNGKeyArray, agent: Agent, params: Any, trained: Any = None) -> Run:
         """Return a run that waits for its first episode, from a `trained` state if given."""
-        streams = jax.random.bits(key, (4, 2), jnp.uint32)
+        streams = [(a, b) for a, b in jax.random.bits(key, (4, 2), jnp.uint32)]
         spec = self.env.spec(params)
         state = agent.init(key_at(streams[_INIT], 0), spec)
         if trained is not None and type(agent).transfer is Agent.transfer:
@@ -110,34 +110,15 @@ class Dynamics:
             waiting=jnp.array(False),
         )
 
-    def noise_blocks(self, run: Run, agent: Agent, params: Any, steps: int) -> tuple[Any, Any]:
-        """Draw the coming `steps` steps' noise for the agent and the task, if they declare it."""
-        for_agent, for_env = (
-            None if count is None else uniform_block(run.streams[stream], run.step, steps, count)
-            for stream, count in self._noise_counts(agent, params)
-        )
-        return None if for_agent is None else agent.noise_from(for_agent), for_env
+    def agent_noise(self, run: Run, agent: Agent, params: Any) -> Noise:
+        """Return what `act` draws from at this step."""
+        uniforms = agent.uniforms_per_step(self.env.spec(params))
+        return noise_at(run.streams[_ACTIONS], run.step, uniforms)
 
-    def noise(self, run: Run, agent: Agent, params: Any, blocks: Any = None) -> list[Array]:
-        """Return this step's noise for both. `blocks` start at a multiple of their length."""
-        blocks = blocks or self.noise_blocks(run, agent, params, 1)
-        step = run.step.astype(jnp.uint32)
-        return [
-            key_at(run.streams[stream], step)
-            if count is None
-            else row(block, step % block.shape[1], count)
-            for block, (stream, count) in zip(
-                blocks, self._noise_counts(agent, params), strict=True
-            )
-        ]
-
-    def _noise_counts(self, agent: Agent, params: Any) -> list[tuple[int, int | None]]:
-        for_agent = agent.uniforms_per_step(self.env.spec(params))
-        return [(_ACTIONS, for_agent), (_DYNAMICS, self.env.uniforms_per_step)]
-
-    def step(self, run: Run, agent: Agent, params: Any, blocks: Any = None) -> tuple[Run, Signals]:
+    def step(self, run: Run, agent: Agent, params: Any) -> tuple[Run, Signals]:
         """Act, step the environment and learn; return the run and all that can be recorded."""
-        env, (agent_noise, env_noise) = self.env, self.noise(run, agent, params, blocks)
+        env, agent_noise = self.env, self.agent_noise(run, agent, params)
+        env_noise = noise_at(run.streams[_DYNAMICS], run.step, env.uniforms_per_step)
         acted = agent.act(agent_noise, run.agent_state, run.obs)
         state, action, extras = returned(acted, "act", "state", "action", "extras")
         valid = is_valid(action, extras, env.action_space(params))

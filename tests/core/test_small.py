@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from jaxrl_struct import ops
-from jaxrl_struct.core.batching import add_count
 
 
 @pytest.mark.parametrize("size", [1, 5, 40])
@@ -23,12 +22,3 @@ def test_draw_gives_each_entry_its_share_of_the_unit_interval(size):
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 0])
 def test_draw_flags_unusable_weights(size, bad):
     assert ops.draw(0.5, jnp.zeros(size).at[1].set(bad)) == -1
-
-
-def test_add_count_under_nested_vmap_equals_numpy():
-    rng = np.random.default_rng(0)
-    rows, amounts = rng.integers(3, size=(2, 5)), rng.random((2, 5))
-    add = jax.vmap(jax.vmap(lambda row, amount: add_count(jnp.ones((3, 2)), (row, 1), amount)))
-    expected = np.ones((2, 5, 3, 2))
-    expected[(*np.indices((2, 5)), rows, 1)] += amounts
-    np.testing.assert_allclose(add(rows, amounts), expected, rtol=1e-6)

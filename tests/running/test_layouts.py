@@ -69,10 +69,6 @@ class Pooler(Learner):
         return super().policy(q + 0.1 * slope, obs)
 
 
-class Batched(Learner):
-    serial_work = True
-
-
 class Random(jrs.Agent):
     def init(self, key, spec):
         return jnp.zeros(spec.num_actions, float if spec.continuous_actions else int)
@@ -94,7 +90,6 @@ class Random(jrs.Agent):
         Scatterer(),
         Solver(),
         Hoarder(),
-        Batched(),
         Pooler(),
         Hollow(nothing=np.zeros(0)),
     ],

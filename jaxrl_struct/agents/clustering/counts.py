@@ -9,7 +9,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxrl_struct import ops
 from jaxrl_struct.core import Scalar, Transition
-from jaxrl_struct.core.batching import add_count
 from jaxrl_struct.core.small import look_up, total
 from jaxrl_struct.envs import GoalGridSpec
 from jaxrl_struct.envs.grid_geometry import WAIT
@@ -39,9 +38,9 @@ class Counts(struct.PyTreeNode):
         """Count one step, also one that waited or was blocked."""
         context, cell, movement = step.next_obs
         return self.replace(
-            visits=add_count(self.visits, (context, cell), 1.0),
-            wins=add_count(self.wins, (context, cell), step.reward),
-            presses=add_count(self.presses, (context, step.action, movement), 1.0),
+            visits=self.visits.at[context, cell].add(1.0),
+            wins=self.wins.at[context, cell].add(step.reward),
+            presses=self.presses.at[context, step.action, movement].add(1.0),
         )
 
     def rewards(self, cluster: Cluster, prior_count: Scalar) -> Float[Array, " cells"]:

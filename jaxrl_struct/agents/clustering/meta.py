@@ -17,6 +17,7 @@ from jaxrl_struct.agents.clustering.model_based import INVERSE_TEMPERATURE, Grid
 from jaxrl_struct.core import (
     PROBABILITY,
     Choice,
+    Noise,
     Scalar,
     Signals,
     Spec,
@@ -65,7 +66,7 @@ class MetaClustering(Clustering):
         return jnp.log(weight * joint + (1 - weight) * independent)
 
     def act(
-        self, noise: Array, state: GridState, obs: Array
+        self, noise: Noise, state: GridState, obs: Array
     ) -> tuple[GridState, Array, dict[str, Any]]:
         """Draw the actor first, so that only one of the two has to plan."""
         jointly = noise[1] < self.joint_weight(state)

@@ -1,0 +1,31 @@
+"""Choosing among actions or options by their values. Ties are broken at random."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jaxrl_struct.core import Scalar
+from jaxrl_struct.core.small import draw, largest, total
+
+
+def boltzmann(values: Float[Array, " choices"], temperature: Scalar) -> Float[Array, " choices"]:
+    """Return the probabilities softmax(values / T)."""
+    weights = jnp.exp((values - largest(values)) * (1 / temperature))
+    return weights * (1 / total(weights))
+
+
+def epsilon_greedy(values: Float[Array, " choices"], epsilon: Scalar) -> Float[Array, " choices"]:
+    """Return probabilities: ε spread over all choices above −∞, and 1 − ε over the best."""
+    anything, best = 1.0 * (values > -jnp.inf), 1.0 * (values == largest(values))
+    return anything * (epsilon / total(anything)) + best * ((1 - epsilon) / total(best))
+
+
+def draw_epsilon_greedy(
+    uniform: Float[Array, ""], values: Float[Array, " choices"], epsilon: Scalar
+) -> Int[Array, ""]:
+    """Draw from `epsilon_greedy`. The part of `uniform` that did not decide to explore picks."""
+    explores = uniform < epsilon
+    within = jnp.where(explores, uniform, uniform - epsilon) / jnp.where(
+        explores, epsilon, 1 - epsilon
+    )
+    lowest = jnp.where(explores, jnp.finfo(values.dtype).min, largest(values))
+    return draw(jnp.minimum(within, 1 - 2.0**-24), (values >= lowest).astype(values.dtype))

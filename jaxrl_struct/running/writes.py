@@ -1,0 +1,149 @@
+"""Making a step's writes to tables fast inside a kernel, whoever wrote the step.
+
+Two things stand in the way. XLA copies a table before writing to it unless the write provably
+follows every read, so a step's cost grows with the table. And vmap turns a write to one place
+into a scatter, which a kernel cannot hold. So the traced step is cut into stages: first all that
+can come before some writes, as one opaque call, and then those writes, in a loop over the lanes.
+A stage also ends at `lax.optimization_barrier`, which XLA's CPU fusion otherwise ignores.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_batching import custom_vmap
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, Var
+
+from jaxrl_struct.core.batching import with_batch_axes
+from jaxrl_struct.running.kernels import opaque
+
+T = TypeVar("T")
+
+_LANES_UNROLLED = 8
+
+
+def with_writes_in_place(function: Callable[..., T]) -> Callable[..., T]:
+    """Return a function with the same results, staged as the module describes."""
+
+    def call(*args: Any) -> T:
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+        program = closed.jaxpr
+        known = dict(zip(program.constvars, closed.consts, strict=True))
+        known |= dict(zip(program.invars, jax.tree.leaves(args), strict=True))
+
+        def value(atom: Any) -> Any:
+            return (
+                jnp.asarray(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else known[atom]
+            )
+
+        later = _needed(program.eqns, program.outvars)
+        for reads, writes in list(_stages(later)):
+            later = _without(later, reads)
+            wanted = _variables(program.outvars) | _inputs(later)
+            inputs = [v for v in _inputs(reads) if v in known]
+            outputs = [v for equation in reads for v in equation.outvars if v in wanted]
+            run = partial(_evaluate, program, reads, inputs, outputs)
+            known |= zip(outputs, (opaque(run) if later else run)(*map(value, inputs)), strict=True)
+            later = _without(later, writes)
+            tables = _written(writes, [list(map(value, write.invars)) for write in writes])
+            known |= zip((write.outvars[0] for write in writes), tables, strict=True)
+        return jax.tree.unflatten(jax.tree.structure(shapes), map(value, program.outvars))
+
+    return call
+
+
+def _stages(equations: Sequence[JaxprEqn]) -> Iterator[tuple[list[JaxprEqn], list[JaxprEqn]]]:
+    """Yield other equations and then writes, putting each write off until its table is needed."""
+    reads, writes = [], []
+    for equation in equations:
+        if any(write.outvars[0] in _inputs([equation]) for write in writes):
+            yield reads, writes
+            reads, writes = [], []
+        (writes if _writes_one_place(equation) else reads).append(equation)
+        if equation.primitive.name == "optimization_barrier":
+            yield reads, writes
+            reads, writes = [], []
+    yield reads, writes
+
+
+def _writes_one_place(equation: JaxprEqn) -> bool:
+    name = equation.primitive.name
+    is_scatter = name.startswith("scatter") and equation.invars[1].aval.ndim == 1  # type: ignore
+    return is_scatter or name == "dynamic_update_slice"
+
+
+def _written(writes: Sequence[JaxprEqn], operands: list[list[Any]]) -> list[Any]:
+    """Return the tables after the writes, each given as its table and then its other operands."""
+
+    @custom_vmap
+    def write_all(operands: list[list[Any]]) -> list[Any]:
+        pairs = zip(writes, operands, strict=True)
+        return [write.primitive.bind(*each, **write.params) for write, each in pairs]
+
+    @write_all.def_vmap
+    def lane_by_lane(size: int, batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
+        (operands,) = with_batch_axes(size, batched, arguments)
+
+        def write_lane(lane: Any, tables: list[Any]) -> list[Any]:
+            return [
+                _write_in_lane(write, table, lane, *(x[lane] for x in each[1:]))
+                for write, table, each in zip(writes, tables, operands, strict=True)
+            ]
+
+        tables = [each[0] for each in operands]
+        lanes = jnp.arange(size, dtype=jnp.uint32)
+        tables, _ = lax.scan(
+            lambda t, lane: (write_lane(lane, t), None), tables, lanes, unroll=_LANES_UNROLLED
+        )
+        return tables, [True] * len(tables)
+
+    return write_all(operands) if writes else []
+
+
+def _write_in_lane(write: JaxprEqn, tables: Any, lane: Any, *operands: Any) -> Any:
+    if write.primitive.name == "dynamic_update_slice":
+        update, *corner = operands
+        corner = [lane.astype(corner[0].dtype if corner else lane.dtype), *corner]
+        return lax.dynamic_update_slice(tables, update[None], corner, allow_negative_indices=False)
+    (index, update), axes = operands, write.params["dimension_numbers"]
+    axes = axes._replace(
+        inserted_window_dims=(0, *(axis + 1 for axis in axes.inserted_window_dims)),
+        scatter_dims_to_operand_dims=(0, *(axis + 1 for axis in axes.scatter_dims_to_operand_dims)),
+    )
+    index = jnp.concatenate([lane.astype(jnp.int32)[None], index.astype(jnp.int32)])
+    return write.primitive.bind(tables, index, update, **write.params | {"dimension_numbers": axes})
+
+
+def _evaluate(whole: Jaxpr, equations: Any, inputs: Any, outputs: Any, *values: Any) -> list[Any]:
+    names = whole.debug_info.with_unknown_names()
+    part = whole.replace(
+        constvars=[], invars=inputs, outvars=outputs, eqns=equations, debug_info=names
+    )
+    return jax.core.eval_jaxpr(part, [], *values)  # type: ignore[attr-defined]
+
+
+def _without(equations: list[JaxprEqn], done: list[JaxprEqn]) -> list[JaxprEqn]:
+    places = set(map(id, done))
+    return [equation for equation in equations if id(equation) not in places]
+
+
+def _variables(atoms: Iterable[Any]) -> dict[Var, None]:
+    """Return the atoms that are variables, as a set that keeps its order."""
+    return dict.fromkeys(atom for atom in atoms if not isinstance(atom, Literal))
+
+
+def _inputs(equations: Iterable[JaxprEqn]) -> dict[Var, None]:
+    return _variables(atom for equation in equations for atom in equation.invars)
+
+
+def _needed(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list[JaxprEqn]:
+    """Drop what no output depends on, such as signals that nobody records."""
+    live, kept = _variables(outputs), []
+    for equation in reversed(equations):
+        if equation.effects or any(v in live for v in equation.outvars):
+            live |= _inputs([equation])
+            kept.append(equation)
+    return kept[::-1]
