@@ -69,6 +69,9 @@ def sweep(
     steps: Annotated[int | None, Option(help="Or steps in each run.")] = None,
     window: Annotated[int | None, Option(help="Steps to a window of results.")] = None,
     fixed: Annotated[list[str] | None, Option("--set", help="FIELD=VALUE; repeatable.")] = None,
+    map_file: Annotated[
+        Path | None, Option("--map", help="A text file with a map, for Rooms.")
+    ] = None,
     grid: Annotated[list[str] | None, Option(help="FIELD=VALUE,VALUE,...; repeatable.")] = None,
     record: Annotated[list[str] | None, Option(help="SIGNAL,SIGNAL,... to keep by step.")] = None,
     start: Annotated[
@@ -87,7 +90,11 @@ def sweep(
 
     with staged_file(out) if out else nullcontext() as scratch:
         runs = running.sweep(
-            *_configured(agent, env, assignments("--set", fixed, value)),
+            *_configured(
+                agent,
+                env,
+                assignments("--set", fixed, value) | ({"map": map_file} if map_file else {}),
+            ),
             seeds=value(seeds),
             episodes=episodes,
             steps=steps,

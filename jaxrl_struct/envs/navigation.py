@@ -167,12 +167,14 @@ class Navigation(Environment):
         return position, NavigationState(position, goal, state.later_goal, episode, jnp.int32(0))
 
     def step_with(self, noise: Noise, state: NavigationState, action: Any, params: Any) -> Step:
-        outcomes, slips = map(jnp.asarray, self.world(params).outcomes(params.slip))
-        count, chance = look_up(slips, (state.position, action)), params.slip_probability
+        (outcomes, slips), move = self.world(params).outcomes(params.slip), (state.position, action)
+        # XLA would fill a table of equal counts afresh on every step.
+        count = slips[0, 0] if np.ptp(slips) == 0 else look_up(jnp.asarray(slips), move)
+        chance = params.slip_probability
         # Given a slip, the same number, stretched, is again uniform.
         slip = jnp.minimum(1 + _below(count, noise[0] / chance), count)
         outcome = jnp.where(noise[0] < chance, slip, 0)
-        reached = look_up(outcomes, (state.position, action, outcome))
+        reached = look_up(jnp.asarray(outcomes), (*move, outcome))
         position, reward = self.arrive(reached, state.goal, params)
         state = state.replace(position=position, time=state.time + 1)
         return position, state, reward, position == state.goal, {}

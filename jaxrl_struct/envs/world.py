@@ -15,7 +15,7 @@ MAX_MOVES = 50_000_000  # states × actions × slip outcomes
 SLIP_RULES = ("direction", "neighbour", "extra_step")
 
 _WALLS, _FLOORS, _MARKS = "#w", ". ", "GSgC"
-_STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])  # up, down, left, right
+STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])  # up, down, left, right
 
 Ints = NDArray[np.int32]
 
@@ -78,7 +78,10 @@ class DrawnWorld(World):
 def map_domain(name: str, value: Any) -> str:
     """Read a map from text, a list of rows or a `Path`, and return it as clean text."""
     if isinstance(value, os.PathLike):
-        value = Path(value).read_text(encoding="utf-8-sig")
+        try:
+            value = Path(value).read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError(f"{name} file {value} is not UTF-8 text; save it as that") from None
     elif isinstance(value, list | tuple) and all(isinstance(row, str) for row in value):
         value = "\n".join(value)
     if not isinstance(value, str):
@@ -124,7 +127,7 @@ def drawn_world(text: str) -> DrawnWorld:
     is_open = symbols != "#"
     cells = np.argwhere(is_open).astype(np.int32)
     states = np.where(is_open, is_open.cumsum().reshape(is_open.shape) - 1, -1).astype(np.int32)
-    rows, columns = np.moveaxis(cells[:, None] + _STEPS + 1, -1, 0)
+    rows, columns = np.moveaxis(cells[:, None] + STEPS + 1, -1, 0)
     aims = np.pad(states, 1, constant_values=-1)[rows, columns]
     moves = np.where(aims < 0, np.arange(len(cells))[:, None], aims).astype(np.int32)
     return DrawnWorld(moves, cells, states, symbols[is_open])

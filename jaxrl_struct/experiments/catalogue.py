@@ -5,11 +5,27 @@ from collections.abc import Callable
 from pathlib import Path
 
 from jaxrl_struct.core.names import require_known
-from jaxrl_struct.experiments import franklin2018
+from jaxrl_struct.experiments import (
+    bacon2017,
+    franklin2018,
+    machado2017,
+    ribas_fernandes2011,
+    schultz1997,
+    solway2014,
+    sutton1999,
+)
 from jaxrl_struct.experiments.report import Report
 from jaxrl_struct.running.storage import staged
 
-EXPERIMENTS: dict[str, Callable[[bool], Report]] = {"franklin2018": franklin2018.run}
+EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
+    "schultz1997": schultz1997.run,
+    "sutton1999": sutton1999.run,
+    "ribas-fernandes2011": ribas_fernandes2011.run,
+    "solway2014": solway2014.run,
+    "bacon2017": bacon2017.run,
+    "machado2017": machado2017.run,
+    "franklin2018": franklin2018.run,
+}
 
 
 def reproduce(name: str, out: str | os.PathLike[str] | None = None, quick: bool = False) -> Report:

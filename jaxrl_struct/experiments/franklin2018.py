@@ -16,12 +16,18 @@ from matplotlib.figure import Figure
 from jaxrl_struct import agents, plots
 from jaxrl_struct.envs import make
 from jaxrl_struct.envs.goal_grid import CORNERS, MAPPINGS
-from jaxrl_struct.experiments.report import Claim, Report, mean_is_positive, mean_matches
+from jaxrl_struct.experiments.report import (
+    OURS,
+    Claim,
+    Report,
+    matches,
+    mean_is_positive,
+    mean_matches,
+)
 from jaxrl_struct.running import sweep
 from jaxrl_struct.running.chunks import worker_count
 
 PAPER = "Franklin & Frank 2018"
-OURS = "our regression value"
 
 AGENTS = {
     "flat": agents.FlatModelBased(),
@@ -164,7 +170,7 @@ def _claims(simulation: int, runs: Runs) -> list[Claim]:
         LAST_JOINT_WEIGHT[simulation],
     )
     claim = f"{prefix} meta's last weight on joint (±0.01)"
-    return [*claims, Claim(claim, OURS, reference, weight, abs(weight - reference) <= 0.01)]
+    return [*claims, matches(claim, OURS, reference, weight, 0.01)]
 
 
 def _draw_totals(simulation: int, runs: Runs, ax: Any) -> None:

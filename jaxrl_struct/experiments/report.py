@@ -3,7 +3,9 @@
 import dataclasses
 import json
 import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 from matplotlib.figure import Figure
@@ -11,6 +13,7 @@ from matplotlib.figure import Figure
 from jaxrl_struct.running import save
 
 STANDARD_ERRORS = 4
+OURS, CLOSED_FORM = "our regression value", "closed form"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,17 +33,43 @@ class Claim:
     expected: bool = True
 
 
+def matches(
+    claim: str, source: str, reference: float, measured: Any, tolerance: float = 1e-6
+) -> Claim:
+    """Claim that an exact result equals a reference."""
+    return Claim(
+        claim, source, reference, float(measured), abs(float(measured) - reference) <= tolerance
+    )
+
+
+def same(
+    claim: str, source: str, reference: Iterable[Any], found: Iterable[Any], expected: bool = True
+) -> Claim:
+    """Claim that two sets are equal; the numbers are the reference's size and how much was found."""
+    reference, found = set(reference), set(found)
+    return Claim(
+        claim, source, len(reference), len(reference & found), reference == found, expected
+    )
+
+
 def mean_matches(claim: str, source: str, sample: xr.DataArray, mean: float, error: float) -> Claim:
     """Claim that a sample's mean is within 4 combined standard errors of a reference."""
     measured, combined = float(sample.mean()), math.hypot(error, standard_error(sample))
     return Claim(claim, source, mean, measured, abs(measured - mean) <= STANDARD_ERRORS * combined)
 
 
-def mean_is_positive(claim: str, source: str, sample: xr.DataArray, reference: float) -> Claim:
+def mean_is_positive(
+    claim: str, source: str, sample: xr.DataArray, reference: float, expected: bool = True
+) -> Claim:
     """Claim that paired differences average more than 4 standard errors above zero."""
     measured = float(sample.mean())
     return Claim(
-        claim, source, reference, measured, measured > STANDARD_ERRORS * standard_error(sample)
+        claim,
+        source,
+        reference,
+        measured,
+        measured > STANDARD_ERRORS * standard_error(sample),
+        expected,
     )
 
 

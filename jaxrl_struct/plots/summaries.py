@@ -11,21 +11,29 @@ from matplotlib.ticker import MaxNLocator
 _Z_95 = 1.96
 
 
-def curves(results: Mapping[str, xr.DataArray], ax: Axes | None = None) -> Axes:
-    """Draw each result's mean over seeds along its one other dimension, with a 95% interval."""
+def curves(results: Mapping[str, xr.DataArray], ax: Axes | None = None, window: int = 1) -> Axes:
+    """Draw each result's mean over seeds along its one other dimension, with a 95% interval.
+
+    Each run is first averaged over spans of `window` points.
+    """
     ax = ax or plt.gca()
     for label, values in results.items():
         if values.ndim != 2 or "seed" not in values.dims:
             raise ValueError(f"{label} must have seed and one other dimension, not {values.dims}")
+        (dim,) = set(values.dims) - {"seed"}
+        if window > 1:
+            values = values.coarsen({dim: window}, boundary="pad").mean()  # type: ignore[attr-defined]
         mean = values.mean("seed")
         deviation = ((values - mean) ** 2).mean("seed") / (values.count("seed") - 1).clip(1)
-        margin, along = _Z_95 * deviation**0.5, mean[mean.dims[0]]
+        margin, along = _Z_95 * deviation**0.5, mean[dim]
         (line,) = ax.plot(along, mean, label=label)
         ax.fill_between(
             along, mean - margin, mean + margin, color=line.get_color(), alpha=0.25, lw=0
         )
         ax.set(xlabel=_words(along.name), ylabel=_words(values.name))
-        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True))
+        ax.xaxis.set_major_locator(
+            MaxNLocator("auto", steps=[1, 2, 5], integer=along.dtype.kind == "i")
+        )
     ax.legend(frameon=False)
     return ax
 
