@@ -25,7 +25,7 @@ def table(agent: Agent, spec: Spec, *shape: int) -> Array:
 
 
 def at(values: Array, *index: Any) -> Array:
-    """Return `values[index]` for integers and `:`, without the arithmetic that wraps negative indices."""
+    """Return `values[index]` for integers and `:`, without wrapping negative indices."""
     whole = [isinstance(i, slice) for i in index] + [True] * (values.ndim - len(index))
     size = [length if kept else 1 for length, kept in zip(values.shape, whole, strict=True)]
     corner = _corner(values, tuple(0 if isinstance(i, slice) else i for i in index))

@@ -40,7 +40,9 @@ class Options(struct.PyTreeNode):
         if np.ndim(policy) == 1:
             if num_actions is None:
                 raise ValueError("a policy that lists actions needs num_actions")
-            actions = Interval(0, COUNT("num_actions", num_actions) - 1, integer=True, ranks=(1,))
+            actions = Interval(
+                0, int(COUNT("num_actions", num_actions)) - 1, integer=True, ranks=(1,)
+            )
             policy = np.eye(num_actions)[actions("policy", policy)]
         policy = np.asarray(policy, float)
         if policy.ndim != 2:
@@ -73,12 +75,17 @@ class Options(struct.PyTreeNode):
     @classmethod
     def joined(cls, *sets: Self) -> Self:
         """Return all the options of several sets, in order."""
+        if not sets or not all(isinstance(each, Options) for each in sets):
+            raise ValueError("only Options can be joined; for a list, write Options.joined(*sets)")
         if len(sizes := {each.policy.shape[::2] for each in sets}) != 1:
             raise ValueError(f"options to join must share (states, actions), not {sorted(sizes)}")
         return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *sets)
 
     def __add__(self, other: Self) -> Self:
         return self.joined(self, other)
+
+    def __radd__(self, other: Any) -> Self:
+        return self if other == 0 else self.joined(other, self)  # for `sum`
 
     def __len__(self) -> int:
         return self.initiation.shape[1]

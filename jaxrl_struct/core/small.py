@@ -50,10 +50,10 @@ def look_up(table: Array, index: Any) -> Array:
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def softmax(logits: Float[Array, " options"]) -> Float[Array, " options"]:
-    """Return probabilities in proportion to exp(logits)."""
-    weights = jnp.exp(logits - largest(logits))
-    return weights / total(weights)
+def softmax(values: Float[Array, " options"], sharpness: Any = 1.0) -> Float[Array, " options"]:
+    """Return probabilities in proportion to exp(sharpness × values), with sharpness ≥ 0."""
+    weights = jnp.exp((values - largest(values)) * sharpness)
+    return weights * (1 / total(weights))
 
 
 def draw(uniform: Float[Array, ""], weights: Float[Array, " options"]) -> Int[Array, ""]:

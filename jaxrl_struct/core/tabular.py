@@ -1,5 +1,7 @@
 """The exact dynamics of a tabular task."""
 
+from typing import Any
+
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int
 
@@ -11,7 +13,7 @@ class TabularModel(struct.PyTreeNode):
     that options can be built with no regard for the goal.
     """
 
-    successors: Int[Array, "states actions outcomes"]
-    probabilities: Float[Array, "states actions outcomes"]
-    rewards: Float[Array, "states actions outcomes"]
-    terminal: Bool[Array, " states"]
+    successors: Int[Array, "states actions outcomes"] | Any
+    probabilities: Float[Array, "states actions outcomes"] | Any
+    rewards: Float[Array, "states actions outcomes"] | Any
+    terminal: Bool[Array, " states"] | Any

@@ -33,7 +33,7 @@ class GraphParams(NavigationParams):
 
 @dataclasses.dataclass(frozen=True)
 class Graph(Navigation):
-    """Find the goal on any graph. Action k moves to the k-th neighbour, or stays if there is none."""
+    """Find the goal on any graph. Action k moves to the k-th neighbour, if there is one."""
 
     defaults = GraphParams()
 

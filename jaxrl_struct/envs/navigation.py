@@ -92,6 +92,10 @@ class Navigation(Environment):
         """Return a state as the user knows it."""
         raise NotImplementedError
 
+    def terminal(self, goal: Any, params: Any) -> Any:
+        """Return a mask of the states in which the agent never acts, given the goal."""
+        return np.arange(len(self.world(params).moves)) == goal
+
     def arrive(self, reached: Any, goal: Any, params: Any, xp: Any = jnp) -> tuple[Any, Any]:
         """Return where a move that reaches a state leaves the agent, and its reward."""
         return reached, xp.where(reached == goal, params.goal_reward, 0) - params.step_cost
@@ -114,8 +118,8 @@ class Navigation(Environment):
         return self._model(params)
 
     def always_terminal(self, params: Any) -> Any:
-        is_goal = np.arange(len(self.world(params).moves)) == self.places(params, np).goal
-        return is_goal & (params.move_goal_after == NEVER)
+        moved = params.move_goal_after != NEVER
+        return self.terminal(-1 if moved else self.places(params, np).goal, params)
 
     def check(self, params: Any) -> None:
         goal, starts, later = self.places(params, np)
@@ -192,7 +196,7 @@ class Navigation(Environment):
         probabilities: Any = np.where(listed == 0, 1 - chance, chance * (listed <= slips) / slips)
         successors, rewards = self.arrive(outcomes, goal, params, np)
         return TabularModel(
-            successors, probabilities, rewards.astype(float), np.arange(len(outcomes)) == goal
+            successors, probabilities, rewards.astype(float), self.terminal(goal, params)
         )
 
 

@@ -81,6 +81,9 @@ class Rooms(Navigation):
             states(params.goal, "G")[0], states(params.starts, "S"), states(params.later_goals, "g")
         )
 
+    def terminal(self, goal: Any, params: RoomsParams) -> Any:
+        return super().terminal(goal, params) | (self.world(params).marks == "C")
+
     def arrive(
         self, reached: Any, goal: Any, params: RoomsParams, xp: Any = jnp
     ) -> tuple[Any, Any]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ Ints = NDArray[np.int32]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class World:
-    """`moves[state, action]` is the state that an action aims for: the same one if it is blocked."""
+    """`moves[state, action]` is the state that an action aims for: the same one if blocked."""
 
     moves: Ints
 
@@ -37,6 +38,7 @@ class World:
     def outcomes(self, rule: str) -> tuple[Ints, Ints]:
         """Return the aim and then the equally likely slips of each move, and the slips' count."""
         (states, actions), (near, count) = self.moves.shape, self.neighbours
+        _require_room(states, actions, actions + 1)
         here = np.broadcast_to(np.arange(states)[:, None], (states, actions))
         if rule == "direction":
             others = (np.arange(actions)[:, None] + np.arange(1, max(actions, 2))) % actions
@@ -80,10 +82,11 @@ def map_domain(name: str, value: Any) -> str:
     if isinstance(value, os.PathLike):
         try:
             value = Path(value).read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise ValueError(f"{name} file {value} is not UTF-8 text; save it as that") from None
-    elif isinstance(value, list | tuple) and all(isinstance(row, str) for row in value):
-        value = "\n".join(value)
+        except (OSError, UnicodeDecodeError) as error:
+            raise ValueError(f"{name} must be a readable file of UTF-8 text: {error}") from None
+    elif isinstance(value, list | tuple | np.ndarray):
+        with suppress(TypeError):
+            value = "\n".join("".join(row).rstrip("\r\n") for row in value)
     if not isinstance(value, str):
         raise ValueError(f"{name} must be text, a list of rows or a Path, not {value!r}")
     return _cleaned(name, value)
@@ -152,11 +155,15 @@ def edges_domain(name: str, value: Any) -> Edges:
     """Read pairs of nodes, or a networkx graph."""
     if isinstance(value, Edges):
         return value
+    value = nx.DiGraph(value) if isinstance(value, dict) else value  # each node's neighbours
     is_graph = isinstance(value, nx.Graph)
     try:
         pairs = tuple((_label(a), _label(b)) for a, b in (value.edges() if is_graph else value))
     except (TypeError, ValueError):
-        raise ValueError(f"{name} must be pairs of nodes, or a networkx graph") from None
+        raise ValueError(
+            f"{name} must be pairs of nodes, or a networkx graph; "
+            "a node is a number, a name or a tuple"
+        ) from None
     if not pairs:
         raise ValueError(f"{name} must hold at least one pair of nodes")
     for node in nx.isolates(value) if is_graph else ():
@@ -168,20 +175,33 @@ def edges_domain(name: str, value: Any) -> Edges:
 def graph_world(edges: Edges) -> GraphWorld:
     """Return the world of a graph, with its nodes numbered in sorted order."""
     graph = (nx.DiGraph if edges.directed else nx.Graph)(list(edges.pairs))
-    nodes = sorted(graph, key=lambda node: (isinstance(node, str), isinstance(node, tuple), node))
+    nodes = sorted(graph, key=_in_order)
     states = {node: state for state, node in enumerate(nodes)}
     actions = max(len(graph[node]) for node in nodes)
-    if len(nodes) * actions * (actions + 1) > MAX_MOVES:
-        raise ValueError(
-            f"edges gives {len(nodes):,} nodes with up to {actions:,} neighbours; nodes × "
-            f"neighbours² may be at most {MAX_MOVES:,}"
-        )
+    _require_room(len(nodes), actions, 1)
     moves = np.repeat(np.arange(len(nodes), dtype=np.int32)[:, None], actions, axis=1)
     for node, state in states.items():
         moves[state, : len(graph[node])] = sorted(states[other] for other in graph[node])
     return GraphWorld(moves, states)
 
 
+def _require_room(states: int, actions: int, outcomes: int) -> None:
+    if (entries := states * actions * outcomes) > MAX_MOVES:
+        raise ValueError(
+            f"edges gives {states:,} nodes with up to {actions:,} neighbours, which needs "
+            f"{entries:,} moves and slips; the limit is {MAX_MOVES:,}"
+        )
+
+
 def _label(node: Any) -> Any:
     node = node.tolist() if isinstance(node, np.ndarray | np.generic) else node
-    return tuple(map(_label, node)) if isinstance(node, list | tuple) else node
+    if isinstance(node, list | tuple):
+        return tuple(map(_label, node))
+    if not isinstance(node, str | int | float) or node != node:
+        raise TypeError(node)
+    return node
+
+
+def _in_order(node: Any) -> tuple[Any, ...]:
+    """Sort numbers, then names, then tuples."""
+    return (2, *map(_in_order, node)) if isinstance(node, tuple) else (isinstance(node, str), node)

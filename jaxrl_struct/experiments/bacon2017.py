@@ -190,11 +190,11 @@ def _transfer_figure(runs: dict[str, xr.Dataset]) -> Figure:
 
 def _options_figure(task: Any, margins: xr.Dataset) -> Figure:
     figure = Figure(figsize=(13, 7), layout="constrained")
-    figure.suptitle(f"The options after {MOVE:,} episodes last barely longer than one step")
-    axes, agent = figure.subplot_mosaic("abcd;lrtt"), AGENTS["4 options"]
-    learned = agent.learned_options(final_state(margins.isel(margin=0, seed=0), agent, *task))
+    figure.suptitle(f"After {MOVE:,} episodes without a margin, options last under two steps")
+    (env, params), axes, agent = task, figure.subplot_mosaic("abcd;lrtt"), AGENTS["4 options"]
+    learned = agent.learned_options(final_state(margins.isel(margin=0, seed=0), agent, env, params))
     for index, panel in enumerate("abcd"):
-        plots.option(*task, learned, index, axes[panel]).set(
+        plots.option(env, params, learned, index, axes[panel]).set(
             title=f"option {index}; redder stops more"
         )
     for panel, name, unit in (
@@ -204,7 +204,7 @@ def _options_figure(task: Any, margins: xr.Dataset) -> Figure:
         plots.curves({"4 options": margins[name]}, axes[panel]).lines[0].set_marker("o")
         axes[panel].set(ylabel=f"steps {unit}", ylim=(0, None))
     stops = 1 / (1 + np.exp(-margins["state.stop_logits"].values[0]))
-    plots.state_values(*task, stops.mean((0, 2)), axes["t"], cmap="Reds").set(
+    plots.state_values(env, params, stops.mean((0, 2)), axes["t"], cmap="Reds").set(
         title="mean termination, margin 0"
     )
     return figure

@@ -45,7 +45,7 @@ def matches(
 def same(
     claim: str, source: str, reference: Iterable[Any], found: Iterable[Any], expected: bool = True
 ) -> Claim:
-    """Claim that two sets are equal; the numbers are the reference's size and how much was found."""
+    """Claim that two sets are equal; the numbers count the reference and the part found."""
     reference, found = set(reference), set(found)
     return Claim(
         claim, source, len(reference), len(reference & found), reference == found, expected

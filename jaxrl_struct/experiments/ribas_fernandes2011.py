@@ -51,7 +51,15 @@ def run(quick: bool = False) -> Report:
         field.plot(
             *place, "ks" if label in places else "ko", mfc="black" if label in places else "white"
         )
-        field.annotate(label, place, (0, 7), textcoords="offset points", ha="center")
+        field.annotate(
+            label,
+            place,
+            (0, -15 if label in places else 7),
+            textcoords="offset points",
+            ha="center",
+            backgroundcolor="#ffffffb0",
+            zorder=2,
+        )
     field.set(aspect="equal", title="Where the package jumps", xlim=(-6.5, 9.5), ylim=(-7.5, 6))
     field.legend(frameon=False, loc="lower right")
     for shift, name in zip((-0.2, 0.2), SIGNALS, strict=True):

@@ -58,7 +58,10 @@ def _claims(decay: float, errors: dict[str, xr.DataArray]) -> list[Claim]:
         ("first trial with a cue response", OURS, FIRST_CUE_RESPONSE[decay], (cue > 0).idxmax()),
         ("largest error in between, from trial 20", OURS, LARGEST_BUMP[decay], between.max()),
     ]
-    return [matches(f"λ = {decay}: {claim}", *rest, FLOAT32) for claim, *rest in findings]
+    return [
+        matches(f"λ = {decay}: {claim}", source, reference, measured, FLOAT32)
+        for claim, source, reference, measured in findings
+    ]
 
 
 def _figure(errors: dict[str, xr.DataArray]) -> Figure:

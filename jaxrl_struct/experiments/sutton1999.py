@@ -1,7 +1,7 @@
 """Sutton, Precup & Singh (1999), Between MDPs and semi-MDPs.
 
-Four rooms with the `direction` slip and γ = 0.9. A is the four actions, and H the eight options from
-each room to its hallways. The numbers are regression values of our own set-up.
+Four rooms with the `direction` slip and γ = 0.9. A is the four actions, and H the eight options
+from each room to its hallways. The numbers are regression values of our own set-up.
 """
 
 from typing import Any

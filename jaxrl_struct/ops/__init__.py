@@ -2,7 +2,6 @@
 
 from jaxrl_struct.core.small import draw, softmax
 from jaxrl_struct.ops.choice import (
-    boltzmann,
     draw_epsilon_greedy,
     epsilon_greedy,
 )
@@ -33,7 +32,6 @@ __all__ = [
     "best_partition_scores",
     "best_splits",
     "best_subset",
-    "boltzmann",
     "crp_log_prior",
     "crp_log_weight",
     "crp_probabilities",

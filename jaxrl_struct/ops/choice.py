@@ -7,12 +7,6 @@ from jaxrl_struct.core import Scalar
 from jaxrl_struct.core.small import draw, largest, total
 
 
-def boltzmann(values: Float[Array, " choices"], temperature: Scalar) -> Float[Array, " choices"]:
-    """Return the probabilities softmax(values / T)."""
-    weights = jnp.exp((values - largest(values)) * (1 / temperature))
-    return weights * (1 / total(weights))
-
-
 def epsilon_greedy(values: Float[Array, " choices"], epsilon: Scalar) -> Float[Array, " choices"]:
     """Return probabilities: ε spread over all choices above −∞, and 1 − ε over the best."""
     anything, best = 1.0 * (values > -jnp.inf), 1.0 * (values == largest(values))

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from jaxrl_struct.core import Scalar
-from jaxrl_struct.ops.choice import boltzmann
+from jaxrl_struct.core.small import softmax
 
 
 def td_target(
@@ -16,7 +16,7 @@ def td_target(
 
 def option_arrival_value(option_value: Array, best_value: Array, termination: Array) -> Array:
     """Return U(s′, o) = (1 − β) Q(s′, o) + β max Q(s′, ·), the worth of arriving in an option."""
-    return option_value + termination * (best_value - option_value)
+    return (1 - termination) * option_value + termination * best_value
 
 
 def reinforced(preferences: Array, action: Array, amount: Array, temperature: Scalar) -> Array:
@@ -24,5 +24,5 @@ def reinforced(preferences: Array, action: Array, amount: Array, temperature: Sc
 
     This is the policy gradient without its factor 1 / T, as in option-critic's authors' code.
     """
-    policy = boltzmann(preferences, temperature)
+    policy = softmax(preferences, 1 / temperature)
     return preferences + amount * ((jnp.arange(len(preferences)) == action) - policy)

@@ -18,7 +18,7 @@ def betweenness(source: Any, samples: int | None = None, seed: int = 0) -> Float
     """Return, for each state, the summed share of other pairs' shortest paths that pass it.
 
     It is estimated from the paths out of `samples` random states. By default that is all of them
-    up to 1,000 states, and 500 beyond.
+    up to 1,000 states, and 500 beyond. Every link counts as two-way and of length 1.
     """
     links = adjacency(as_model(source))
     graph = nx.Graph(nx.from_scipy_sparse_array(links, edge_attribute=None))  # type: ignore[arg-type]

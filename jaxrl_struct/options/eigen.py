@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components, laplacian
 from scipy.sparse.linalg import eigsh
 
 from jaxrl_struct.core import COUNT, Options
-from jaxrl_struct.options.iteration import TIE, checked_discount, first_best, settled
+from jaxrl_struct.options.iteration import TIE, checked_discount, last, nearly_best, sweeps
 from jaxrl_struct.options.sources import Floats, adjacency, as_model, transition_matrix
 from jaxrl_struct.options.subgoals import blank_options, with_primitives
 
@@ -22,7 +22,10 @@ def laplacian_eigenvectors(source: Any, count: int) -> tuple[Floats, Floats]:
     labels = connected_components(links, directed=False)[1]
     part = np.flatnonzero(labels == np.bincount(labels).argmax())
     if count > len(part):
-        raise ValueError(f"count needs {count} eigenvectors, but {len(part)} states are connected")
+        raise ValueError(
+            f"count is too large: {len(part)} connected states have as many eigenvectors, "
+            f"and {2 * len(part) - 2} eigenoptions"
+        )
     matrix: Any = laplacian(links[part][:, part], normed=True)
     if 2 * count >= len(part):
         values, found = np.linalg.eigh(matrix.toarray())
@@ -31,9 +34,9 @@ def laplacian_eigenvectors(source: Any, count: int) -> tuple[Floats, Floats]:
         values, found = eigsh(matrix.tocsc(), count, sigma=-1e-6, v0=start)
     lowest = np.argsort(values)[:count]
     found = found[:, lowest]
-    last = len(part) - 1 - (np.abs(found[::-1]) > TIE).argmax(0)
+    final = len(part) - 1 - (np.abs(found[::-1]) > TIE).argmax(0)
     vectors = np.zeros((len(labels), count))
-    vectors[part] = found * np.sign(found[last, np.arange(count)])
+    vectors[part] = found * np.sign(found[final, np.arange(count)])
     return values[lowest], vectors
 
 
@@ -56,11 +59,11 @@ def eigenoptions(
         def action_values(values: Floats, height: Floats = height) -> Floats:
             return (by_action @ (height + discount * values)).reshape(actions, states) - height
 
-        values = settled(lambda v: action_values(v).max(0, initial=0), np.zeros(states), 1e-14)
+        values = last(sweeps(lambda v: action_values(v).max(0, initial=0), np.zeros(states), 1e-14))
         q = action_values(values)
         goes_on = q.max(0) > TIE
         options.initiation[:, option], options.termination[:, option] = goes_on, ~goes_on
-        options.policy[:, option] = np.eye(actions)[first_best(q, axis=0)]
+        options.policy[:, option] = np.eye(actions)[nearly_best(q, axis=0).argmax(0)]
         options.pseudo_values[:, option] = height + values
         options.pseudo_targets[:, option] = height + discount * values
     return with_primitives(options, primitives)

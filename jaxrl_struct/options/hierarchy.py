@@ -111,8 +111,8 @@ def hierarchy_evidence(source: Any, labels: Any) -> float:
 def optimal_hierarchy(source: Any, starts: int = 40, seed: int = 0) -> tuple[NDArray[Any], float]:
     """Return each node's region in the partition with the most evidence, and its log evidence.
 
-    Up to 10 nodes, every partition is scored. Up to the limit of 50 nodes and 200 edges, this is the best of hill
-    climbs from `starts` random partitions, and may not be the best of all.
+    Up to 10 nodes, all partitions are scored. To the limit of 50 nodes and 200 edges, this is the
+    best of hill climbs from `starts` random partitions, and may not be the best of all.
     """
     tasks, rng = _Tasks(source), np.random.default_rng(seed)
     evidence, nodes = cache(tasks.evidence), len(tasks.links)

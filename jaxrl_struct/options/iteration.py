@@ -1,6 +1,8 @@
 """Iterating a backup to its fixed point."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -33,14 +35,12 @@ def sweeps(
     raise ValueError(f"the values have not settled after {MAX_SWEEPS:,} sweeps; lower the discount")
 
 
-def settled(backup: Callable[[Floats], Floats], values: Floats, floor: float = 0.0) -> Floats:
-    """Return the last of `sweeps`."""
-    for values in sweeps(backup, values, floor):  # noqa: B007, B020
-        pass
-    return values
+def last(iterates: Iterator[Floats]) -> Floats:
+    """Return the values at which `sweeps` settles."""
+    return deque(iterates, maxlen=1).pop()
 
 
-def first_best(values: Floats, axis: int = 1) -> np.ndarray:
-    """Return the argmax, where the first of values equal up to rounding wins."""
-    best = values.max(axis, keepdims=True)
-    return (values >= best - TIE * np.abs(best)).argmax(axis)
+def nearly_best(values: Floats, allowed: Any = True, axis: int = 1) -> np.ndarray:
+    """Return a mask of the allowed values that equal their maximum, up to rounding."""
+    best = values.max(axis, keepdims=True, where=allowed, initial=-np.inf)
+    return allowed & (values >= best - TIE * np.abs(best))

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, eye_array
+from scipy.sparse import coo_array, csc_array, csr_array, eye_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.sparse.linalg import splu
 
@@ -25,8 +25,8 @@ class OptionModels:
 
     Attributes:
         states, choices: The state and the option of each pair.
-        step_rewards: r, for each pair.
-        goes_on, stops: γ P, split by whether the option goes on [pair, pair] or stops [pair, state].
+        step_rewards, ends: r, and γ times the chance of a terminal state, for each pair.
+        goes_on, stops: γ P, where the option goes on [pair, pair] and stops [pair, state].
     """
 
     def __init__(self, source: Any, options: Options, discount: float = 0.9) -> None:
@@ -64,7 +64,8 @@ class OptionModels:
         self.step_rewards = moves @ np.sum(model.probabilities * model.rewards, 2).ravel()
         self._pair = np.zeros(running.shape, np.int32)
         self._pair[self.states, self.choices] = np.arange(pairs)
-        step = (moves @ matrix).tocoo()
+        step = coo_array(moves @ matrix)
+        self.ends: Any = self.discount * (step @ (1.0 - live))
         pair, after = step.coords
         weight = self.discount * step.data * live[after]
         stop = options.termination[after, self.choices[pair]].astype(float)

@@ -9,11 +9,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from jaxrl_struct.core import Options
-from jaxrl_struct.options.iteration import TIE, first_best, settled, sweeps
+from jaxrl_struct.options.iteration import TIE, last, nearly_best, sweeps
 from jaxrl_struct.options.models import OptionModels, factorised
 from jaxrl_struct.options.sources import Floats, as_model
 
 MAX_DIFFUSION_STATES = 2000
+_HASTE = 0.95  # a discount for each decision, to break ties
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,15 +34,21 @@ class Plan:
 
 def value_sweeps(models: OptionModels) -> Iterator[Floats]:
     """Yield V after each sweep of SMDP value iteration, V ← maxₒ (Rₒ + Pₒ V), from V = 0."""
-    return sweeps(_best_backup(models), np.zeros(len(models.available)), _floor(models))
+    backup = _best_backup(models, models.available, models.step_rewards)
+    return sweeps(backup, np.zeros(len(models.available)), _floor(models))
 
 
 def value_iteration(models: OptionModels) -> Plan:
-    """Return the best plan. Of options with equal values, it takes the first."""
-    values = settled(_best_backup(models), np.zeros(len(models.available)), _floor(models))
+    """Return the best plan. Of options with equal values, it takes the first that ends soonest."""
+    values = last(value_sweeps(models))
     q = models.backup(values)
-    best = first_best(np.where(models.available, q, -np.finfo(float).max / 2))
-    return Plan(values, q, 1.0 * models.available * (np.arange(q.shape[1]) == best[:, None]))
+    best = nearly_best(q, models.available)
+    if models.discount == 1 or models.step_rewards.min() < 0:
+        # Then dawdling can cost nothing, or less than rounding, and a tied option never arrive.
+        haste = _best_backup(models, best, models.ends)
+        soon = _HASTE * last(sweeps(lambda soon: haste(_HASTE * soon), np.zeros_like(values)))
+        best = nearly_best(models.by_state(models.solve(models.ends + models.stops @ soon)), best)
+    return Plan(values, q, 1.0 * best * (best.cumsum(1) == 1))
 
 
 def evaluate(models: OptionModels, policy: Any = None) -> Plan:
@@ -54,6 +61,8 @@ def evaluate(models: OptionModels, policy: Any = None) -> Plan:
 
 def interrupted(options: Options, plan: Plan) -> Options:
     """Return the options, made to stop also wherever going on is worth less than choosing anew."""
+    if plan.q.shape != options.initiation.shape:
+        raise ValueError("the plan was made for other options; pass those of its models")
     values = plan.values[:, None]
     is_beaten = plan.q < values - TIE * np.abs(values)
     return options.replace(termination=np.where(is_beaten, 1.0, options.termination))
@@ -82,15 +91,13 @@ def diffusion_time(source: Any, options: Options) -> float:
     return float(passage.sum() / (states * (states - 1)))
 
 
-def _best_backup(models: OptionModels) -> Callable[[Floats], Floats]:
-    starts = np.flatnonzero(models.available[models.states, models.choices])
+def _best_backup(models: OptionModels, allowed: Any, rewards: Floats) -> Callable[[Floats], Floats]:
+    starts = np.flatnonzero(allowed[models.states, models.choices])
     where, nothing = models.states[starts], np.where(models.model.terminal, 0, -np.inf)
 
     def backup(values: Floats) -> Floats:
         best = nothing.copy()
-        np.maximum.at(
-            best, where, models.solve(models.step_rewards + models.stops @ values)[starts]
-        )
+        np.maximum.at(best, where, models.solve(rewards + models.stops @ values)[starts])
         return best
 
     return backup

@@ -18,9 +18,11 @@ def as_model(source: Any) -> TabularModel:
     """Return a checked model in float64, given one, or a graph as the `Graph` task takes it."""
     if isinstance(source, xr.Dataset | dict):
         raise ValueError("make a model of experience first, with model_from_transitions")
+    if hasattr(source, "default_params"):
+        raise ValueError("give the task's model, env.model(params), and not the task itself")
     if not isinstance(source, TabularModel):
         moves: Any = graph_world(edges_domain("a source that is no model", source)).moves[..., None]
-        source = TabularModel(moves, 1 + 0 * moves, 0 * moves, np.zeros(len(moves), bool))  # type: ignore
+        source = TabularModel(moves, 1 + 0 * moves, 0 * moves, np.zeros(len(moves), bool))
     successors, probabilities, rewards, terminal = map(np.asarray, jax.tree.leaves(source))
     shapes = {successors.shape, probabilities.shape, rewards.shape}
     if successors.ndim != 3 or len(shapes) > 1 or terminal.shape != successors.shape[:1]:
@@ -33,14 +35,14 @@ def as_model(source: Any) -> TabularModel:
         raise ValueError("a model's rewards must be finite")
     return TabularModel(
         successors, probabilities / sums, rewards.astype(float), terminal.astype(bool)
-    )  # type: ignore
+    )
 
 
 def model_from_transitions(experience: Any, num_states: int, num_actions: int) -> TabularModel:
-    """Count a model from experience. An action never tried in a state stays there, for no reward.
+    """Count a model from experience. An action never tried stays put, for the worst reward seen.
 
     `experience` is a sweep or a run that recorded `observation`, `action` and `next_observation`,
-    or a dict of such arrays. `step_reward` and `terminated` are used if it has them.
+    or a dict of such arrays. Rewards by step and `terminated` are used if it has them.
     """
     names = ("observation", "action", "next_observation")
     for name in (name for name in names if name not in experience):
@@ -64,16 +66,25 @@ def model_from_transitions(experience: Any, num_states: int, num_actions: int) -
     place = move, np.arange(len(seen)) - np.searchsorted(move, move)
     shape = states * actions, place[1].max(initial=0) + 1
     successors = np.repeat(np.arange(states), actions * shape[1]).reshape(shape)
-    tally, rewards = np.zeros((2, *shape))
+    # The `reward` of `simulate` is by step, but that of a sweep is by episode.
+    earned = column(
+        "reward" if isinstance(experience, dict) and "reward" in experience else "step_reward"
+    )
+    tally, rewards = np.zeros(shape), np.full(shape, earned.min(initial=0), float)
     successors[place], tally[place] = successor, counts
-    rewards[place] = np.bincount(which, column("step_reward")) / counts
+    rewards[place] = np.bincount(which, earned) / counts
     tally[~tally.any(1), 0] = 1
-    parts = (
+    successors, probabilities, rewards = (
         x.reshape(states, actions, -1) for x in (successors, tally / tally.sum(1)[:, None], rewards)
     )
     return as_model(
-        TabularModel(*parts, np.isin(np.arange(states), after[column("terminated") > 0]))
-    )  # type: ignore
+        TabularModel(
+            successors,
+            probabilities,
+            rewards,
+            np.isin(np.arange(states), after[column("terminated") > 0]),
+        )
+    )
 
 
 def transition_matrix(model: TabularModel) -> csr_array:
@@ -96,6 +107,11 @@ def adjacency(model: TabularModel) -> csr_array:
 
 def states_domain(name: str, value: Any, model: TabularModel) -> NDArray[np.int32]:
     """Read one state's number, a list of them, or a mask over all states."""
+    if isinstance(value, tuple):
+        raise ValueError(
+            f"{name} takes a state's number or a list of them; for a cell, look that up in "
+            "env.world(params).states[row, column]"
+        )
     value, states = np.asarray(value), len(model.terminal)
     if value.dtype == bool and value.shape == (states,):
         value = np.flatnonzero(value)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from jaxrl_struct.core import Options, TabularModel
-from jaxrl_struct.options.iteration import checked_discount, first_best, settled
+from jaxrl_struct.options.iteration import checked_discount, last, nearly_best, sweeps
 from jaxrl_struct.options.sources import (
     Floats,
     adjacency,
@@ -35,7 +35,10 @@ def subgoal_option(source: Any, target: Any, region: Any = None, discount: float
     target = states_domain("target", target, model)
     region = np.arange(len(model.terminal)) if region is None else region
     region = np.setdiff1d(states_domain("region", region, model), target)
-    return errand_options(model, [(region, target, region[:0])], discount, primitives=False)
+    option = errand_options(model, [(region, target, region[:0])], discount, primitives=False)
+    if not len(option):
+        raise ValueError("the target cannot be reached within region; give one next to it")
+    return option
 
 
 def doorway_options(
@@ -88,18 +91,19 @@ def with_primitives(options: Options, primitives: bool) -> Options:
 def errand_options(
     model: TabularModel, errands: Iterable[Errand], discount: float, primitives: bool
 ) -> Options:
-    """Return an option for each errand."""
+    """Return an option for each errand whose target can be reached."""
     errands, discount = list(errands), checked_discount(discount, may_be_one=False)
     matrix, options = transition_matrix(model), blank_options(model, len(errands))
     for option, (region, target, also) in enumerate(errands):
         starts = np.append(region, also)
         q, arriving = _towards(matrix, starts, len(region), target, discount)
-        options.initiation[starts, option] = True
-        options.termination[region, option] = 0
-        options.policy[starts, option] = np.eye(q.shape[1])[first_best(q)]
+        can_arrive = q.max(1) > 0  # elsewhere, as past a one-way edge, it would run for ever
+        options.initiation[starts, option] = can_arrive
+        options.termination[region, option] = ~can_arrive[: len(region)]
+        options.policy[starts, option] = np.eye(q.shape[1])[nearly_best(q).argmax(1)]
         options.pseudo_values[starts, option] = q.max(1)
         options.pseudo_targets[:, option] = arriving
-    return with_primitives(options, primitives)
+    return with_primitives(options[options.initiation.any(0)], primitives)
 
 
 def _towards(
@@ -115,6 +119,6 @@ def _towards(
     def action_values(values: Floats) -> Floats:
         return (paid + within @ values).reshape(-1, actions)
 
-    values = settled(lambda values: action_values(values).max(1)[:inside], np.zeros(inside))
+    values = last(sweeps(lambda v: action_values(v).max(1)[:inside], np.zeros(inside)))
     arriving[starts[:inside]] = discount * values
     return action_values(values), arriving

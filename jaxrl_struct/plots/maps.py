@@ -45,7 +45,13 @@ def state_values(
         ends = np.stack(np.broadcast_arrays(points[:, None], points[world.moves]), axis=2)
         ax.add_collection(LineCollection(list(ends.reshape(-1, 2, 2)), color="0.6", lw=1, zorder=0))
         drawn = ax.scatter(
-            *points.T, c=values, s=130, edgecolors="black", plotnonfinite=True, **style
+            *points.T,
+            c=values,
+            s=130,
+            edgecolors="black",
+            plotnonfinite=True,
+            clip_on=False,
+            **style,
         )
         ax.set_axis_off()
     if goal:

@@ -36,7 +36,9 @@ def with_writes_in_place(function: Callable[..., T]) -> Callable[..., T]:
 
         def value(atom: Any) -> Any:
             return (
-                jnp.asarray(atom.val, atom.aval.dtype) if isinstance(atom, Literal) else known[atom]
+                jnp.asarray(atom.val, getattr(atom.aval, "dtype", None))
+                if isinstance(atom, Literal)
+                else known[atom]
             )
 
         later = _needed(program.eqns, program.outvars)

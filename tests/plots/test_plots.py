@@ -30,3 +30,15 @@ def test_goals_and_walls_are_drawn_where_they_are(ax):
         "1, 3": (0.5, 0.5),
     }
     assert ax.lines[0].get_xydata().tolist() == [[3, 3], [3, 4]]
+
+
+def test_values_and_options_land_on_their_cells(ax):
+    task = jrs.make("Rooms", map="#..\n..G")
+    jrs.plots.option(
+        *task, jrs.Options.single([1, 0, 0, 0, 0], [1] * 5, [1, 0.5, 1, 1, 1], 4), ax=ax
+    )
+    np.testing.assert_array_equal(ax.images[0].get_array().filled(-1), [[-1, 1, 0.5], [1, 1, 1]])
+    (arrows,) = ax.collections
+    assert (arrows.X.tolist(), arrows.Y.tolist(), arrows.V.tolist()) == ([1, 2], [0, 0], [0.75] * 2)
+    with pytest.raises(ValueError, match="each of 5 states"):
+        jrs.plots.state_values(*task, [1, 2], ax)

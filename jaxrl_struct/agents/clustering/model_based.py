@@ -95,7 +95,7 @@ class ModelBased(Agent):
         values = ops.arrival_values(
             beliefs["reward_estimate"], successors, self.discount, self.planning_tolerance
         )
-        movements = ops.softmax(beta * ops.softmax(beta * values[successors[cell]]))
+        movements = ops.softmax(ops.softmax(values[successors[cell]], beta), beta)
         return total(beliefs["key_estimate"] * movements, axis=1)
 
     def _grid_spec(self, spec: Spec) -> GoalGridSpec:

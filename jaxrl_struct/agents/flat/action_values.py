@@ -73,7 +73,7 @@ class ActionValues(Agent):
         """Return the probability of each action."""
         if self.temperature is None:
             return ops.epsilon_greedy(at(state.q, obs), self._epsilon(state))
-        return ops.boltzmann(at(state.q, obs), self.temperature)
+        return ops.softmax(at(state.q, obs), 1 / self.temperature)
 
     def policy(self, state: QState, obs: Array) -> Float[Array, " actions"]:
         if self.temperature is None:

@@ -56,7 +56,7 @@ class ActorCritic(Agent):
     def act(self, noise: Noise, state: ActorCriticState, obs: Array) -> tuple[Any, Array, Any]:
         return (
             state,
-            ops.draw(noise[0], ops.boltzmann(at(state.preferences, obs), self.temperature)),
+            ops.draw(noise[0], ops.softmax(at(state.preferences, obs), 1 / self.temperature)),
             {},
         )
 

@@ -92,10 +92,10 @@ class OptionCritic(Agent):
     def act(self, noise: Noise, state: OptionCriticState, obs: Array) -> tuple[Any, Array, Any]:
         stop = jax.nn.sigmoid(at(state.stop_logits, obs, state.option) - state.last_change)
         chooses = (state.option == NO_OPTION) | (noise[0] < stop)
-        fresh = ops.draw(noise[1], ops.boltzmann(at(state.q, obs), self.temperature))
+        fresh = ops.draw(noise[1], ops.softmax(at(state.q, obs), 1 / self.temperature))
         option = jnp.where(chooses, fresh, state.option)
         action = ops.draw(
-            noise[2], ops.boltzmann(at(state.preferences, obs, option), self.temperature)
+            noise[2], ops.softmax(at(state.preferences, obs, option), 1 / self.temperature)
         )
         state = state.replace(option=option, last_change=jnp.zeros_like(state.last_change))
         return state, action, {"option": option, "chose_option": chooses}

@@ -79,6 +79,13 @@ class OptionValues(Agent):
         q = table(self, spec, spec.num_actions if self.options is None else len(self.options))
         return OptionState(q, jnp.int32(NO_OPTION), jnp.zeros(()), jnp.int32(0))
 
+    def transfer(self, state: OptionState, spec: Spec) -> OptionState:
+        if state.q.shape != (needed := self.init(jax.random.key(0), spec).q.shape):
+            raise ValueError(
+                f"start has values of shape {state.q.shape}, but these options need {needed}"
+            )
+        return state
+
     def uniforms_per_step(self, spec: Spec) -> int:
         return 3
 
@@ -115,7 +122,7 @@ class OptionValues(Agent):
         stops = state.stop_draw < running.termination
         if not self.interrupt:
             return stops
-        is_beaten = at(state.q, obs, state.option) < self.best_value(state, obs) - 1e-9
+        is_beaten = at(state.q, obs, state.option) < self.best_value(state, obs)
         return stops | (running.initiation & is_beaten)
 
     def signals(self, state: OptionState, t: Transition) -> Signals:
@@ -137,10 +144,7 @@ class SMDPQLearning(OptionValues):
 
     def transfer(self, state: OptionState, spec: Spec) -> OptionState:
         """Let the values follow these options' initiation sets."""
-        if state.q.shape != (needed := self.init(jax.random.key(0), spec).q.shape):
-            raise ValueError(
-                f"start has values of shape {state.q.shape}, but this task and these options need {needed}"
-            )
+        state = super().transfer(state, spec)
         return self._masked(state.replace(q=jnp.where(state.q == -jnp.inf, 0, state.q)))
 
     def startable(self, state: OptionState, obs: Array) -> Float[Array, " options"]:
@@ -179,7 +183,7 @@ class SMDPQLearning(OptionValues):
 class IntraOptionLearning(OptionValues):
     """Intra-option Q-learning, which updates every option that could have taken the step.
 
-    QU[s, a, o] += α (r + γ U(s′, o) − QU[s, a, o]) for all o, and Q[s, o] = Σₐ πₒ(a | s) QU[s, a, o].
+    QU[s, a, o] += α (r + γ U(s′, o) − QU[s, a, o]) for all o, and Q = Σₐ πₒ(a | s) QU[s, a, o].
     For options with one action in each state, that is the paper's rule.
 
     Attributes:
@@ -191,6 +195,13 @@ class IntraOptionLearning(OptionValues):
     def init(self, key: PRNGKeyArray, spec: Spec) -> OptionState:
         state = super().init(key, spec)
         return state.replace(action_q=table(self, spec, spec.num_actions, state.q.shape[1]))
+
+    def transfer(self, state: OptionState, spec: Spec) -> OptionState:
+        """Shift QU so that it averages to the given Q under these options' policies."""
+        state = super().transfer(state, spec)
+        policy = jnp.eye(spec.num_actions) if self.options is None else self.options.policy
+        implied = (jnp.swapaxes(policy, -1, -2) * state.action_q).sum(1)
+        return state.replace(action_q=state.action_q + (state.q - implied)[:, None])
 
     def act(self, noise: Noise, state: OptionState, obs: Array) -> tuple[Any, Array, Any]:
         if self.behaviour == "options":
