@@ -217,7 +217,8 @@ class IntraOptionLearning(OptionValues):
         ahead = ops.option_arrival_value(at(state.q, t.next_obs), best, stops)
         values = at(state.action_q, t.obs, t.action)
         errors = ops.td_target(t.reward, self.discount, ahead, t.terminated) - values
-        changes = rate_at(self.learning_rate, state.steps) * errors
+        # The barrier keeps XLA from working these out again for each of the two tables.
+        changes = jax.lax.optimization_barrier(rate_at(self.learning_rate, state.steps) * errors)
         learned = state.replace(
             q=put(state.q, at(state.q, t.obs) + self._chances(state, t) * changes, t.obs),
             action_q=put(state.action_q, values + changes, t.obs, t.action),
