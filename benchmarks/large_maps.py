@@ -19,7 +19,7 @@ LEARNERS = (
     "TD(λ)",
 )
 JOBS = (
-    "planning with 364 doorway options",
+    "planning with 360 doorway options",
     "bottleneck options",
     "64 eigenoptions",
     "planning with 64 eigenoptions",
