@@ -15,7 +15,9 @@ LEARNERS = (
     "SARSA",
     "actor-critic",
     "SMDP, 4 actions",
+    "SMDP, 12 options",
     "intra-option, 4 actions",
+    "intra-option, 12 options",
     "TD(λ)",
 )
 JOBS = (
@@ -51,9 +53,9 @@ def _step_costs(name: str) -> list[float]:
         (jrs.make("FourRooms"), jrs.make("Rooms", map=rooms_map())),
         5_000 if name == "TD(λ)" else 200_000,
     )
-    agent = learners(*tasks[0])[name]
     sweeps = [
-        partial(jrs.sweep, agent, *task, seeds=256, steps=steps, progress=False) for task in tasks
+        partial(jrs.sweep, learners(*task)[name], *task, seeds=256, steps=steps, progress=False)
+        for task in tasks
     ]
     return [1e9 * time / (256 * steps) for time in side_by_side(*sweeps)]
 

@@ -24,10 +24,10 @@ CASES = [
 
 
 def learners(env: Any, params: Any) -> dict[str, Any]:
-    """Return the learners by name. The 12 options are the actions and eight to doorways."""
+    """Return the learners by name. The 12 options are the actions and eight eigenoptions."""
     from jaxrl_struct import agents, options
 
-    twelve = options.doorway_options(env.model(params), env.world(params).doorways[:4])[:12]
+    twelve = options.eigenoptions(env.model(params), 8)
     return {
         "option-critic, 4 options": agents.OptionCritic(num_options=4),
         "option-critic, 8 options": agents.OptionCritic(num_options=8),
