@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -11,10 +11,8 @@ from jaxtyping import Array, Float, Int
 # Past this length the slices cost more to compile than they save.
 MOST_SLICES = 16
 
-T = TypeVar("T")
 
-
-def in_pairs(combine: Callable[[T, T], T], parts: Sequence[T]) -> T:
+def in_pairs(combine: Callable[[Array, Array], Array], parts: Sequence[Array]) -> Array:
     """Combine the parts as a balanced tree, whose branches a CPU works on at the same time."""
     if len(parts) == 1:
         return parts[0]

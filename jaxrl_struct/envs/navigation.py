@@ -157,11 +157,8 @@ class Navigation(Environment):
     def next_episode(
         self, key: PRNGKeyArray, state: NavigationState, params: Any
     ) -> tuple[Array, NavigationState]:
-        episode, uniform, starts = (
-            state.episode + 1,
-            jax.random.uniform(key),
-            self.places(params)[1],
-        )
+        episode, uniform = state.episode + 1, jax.random.uniform(key)
+        starts = self.places(params).starts
         goal = jnp.where(episode >= params.move_goal_after, state.later_goal, state.goal)
         if len(starts):
             position = _one_of(starts, uniform)

@@ -96,12 +96,8 @@ class Program:
 def program_for(pump: Pump, one_job: Jobs, runs: int) -> Program:
     """Return the program for `runs` jobs like `one_job`, reusing any with the same shapes."""
     leaves, structure = jax.tree.flatten(one_job)
-    key = (
-        pump,
-        structure,
-        tuple(jax.ShapeDtypeStruct(x.shape, jax.numpy.result_type(x)) for x in leaves),
-    )
-    key = (*key, jax.enable_x64.value, jax.default_device.value)
+    shapes = tuple(jax.ShapeDtypeStruct(x.shape, jax.numpy.result_type(x)) for x in leaves)
+    key = pump, structure, shapes, jax.enable_x64.value, jax.default_device.value
     lane_bytes = bytes_of(_single(*key).pool.lanes)
     require_memory(4 * worker_count() * lane_bytes, "one run", "make the task or the agent smaller")
     if not on_cpu():

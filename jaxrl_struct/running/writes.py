@@ -89,17 +89,14 @@ def _written(writes: Sequence[JaxprEqn], operands: list[list[Any]]) -> list[Any]
     def lane_by_lane(size: int, batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
         (operands,) = with_batch_axes(size, batched, arguments)
 
-        def write_lane(lane: Any, tables: list[Any]) -> list[Any]:
+        def write_lane(tables: list[Any], lane: Any) -> tuple[list[Any], None]:
             return [
                 _write_in_lane(write, table, lane, *(x[lane] for x in each[1:]))
                 for write, table, each in zip(writes, tables, operands, strict=True)
-            ]
+            ], None
 
-        tables = [each[0] for each in operands]
-        lanes = jnp.arange(size, dtype=jnp.uint32)
-        tables, _ = lax.scan(
-            lambda t, lane: (write_lane(lane, t), None), tables, lanes, unroll=_LANES_UNROLLED
-        )
+        tables, lanes = [each[0] for each in operands], jnp.arange(size, dtype=jnp.uint32)
+        tables, _ = lax.scan(write_lane, tables, lanes, unroll=_LANES_UNROLLED)
         return tables, [True] * len(tables)
 
     return write_all(operands) if writes else []

@@ -158,10 +158,8 @@ class SMDPQLearning(OptionValues):
     def update(self, state: OptionState, transition: Transition) -> tuple[OptionState, Signals]:
         t, option, so_far = transition, transition.extras["option"], state.journey
         began = t.extras["chose_option"]
-        origin, discount = (
-            jnp.where(began, t.obs, so_far.origin),
-            jnp.where(began, 1, so_far.discount),
-        )
+        origin = jnp.where(began, t.obs, so_far.origin)
+        discount = jnp.where(began, 1, so_far.discount)
         reward = jnp.where(began, 0, so_far.reward) + discount * t.reward
         journey = Journey(origin, reward, discount * self.discount)
 
@@ -210,10 +208,8 @@ class IntraOptionLearning(OptionValues):
 
     def update(self, state: OptionState, transition: Transition) -> tuple[OptionState, Signals]:
         t = transition
-        stops, best = (
-            self.options_at(state, t.next_obs).termination,
-            self.best_value(state, t.next_obs),
-        )
+        stops = self.options_at(state, t.next_obs).termination
+        best = self.best_value(state, t.next_obs)
         ahead = ops.option_arrival_value(at(state.q, t.next_obs), best, stops)
         values = at(state.action_q, t.obs, t.action)
         errors = ops.td_target(t.reward, self.discount, ahead, t.terminated) - values
