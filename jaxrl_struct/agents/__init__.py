@@ -8,6 +8,19 @@ from jaxrl_struct.agents.clustering import (
 )
 from jaxrl_struct.agents.flat import ActorCritic, QLearning, Sarsa, TDLambda
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
+from jaxrl_struct.agents.tasksets import (
+    CTS,
+    RLWM,
+    CorticostriatalNetwork,
+    DeltaRule,
+    FlatCTS,
+    GeneralisedCTS,
+    MixtureOfExperts,
+    ObservingCTS,
+    OpAL,
+    OpALStar,
+    TrialAgent,
+)
 from jaxrl_struct.core import Agent
 
 AGENTS: dict[str, type[Agent]] = {
@@ -15,6 +28,16 @@ AGENTS: dict[str, type[Agent]] = {
     "joint-clustering": JointClustering,
     "independent-clustering": IndependentClustering,
     "meta-clustering": MetaClustering,
+    "cts": CTS,
+    "flat-cts": FlatCTS,
+    "generalised-cts": GeneralisedCTS,
+    "observing-cts": ObservingCTS,
+    "corticostriatal-network": CorticostriatalNetwork,
+    "mixture-of-experts": MixtureOfExperts,
+    "opal": OpAL,
+    "opal-star": OpALStar,
+    "rlwm": RLWM,
+    "delta-rule": DeltaRule,
     "td-lambda": TDLambda,
     "q-learning": QLearning,
     "sarsa": Sarsa,
@@ -28,16 +51,27 @@ AGENTS: dict[str, type[Agent]] = {
 
 __all__ = [
     "AGENTS",
+    "CTS",
+    "RLWM",
     "ActorCritic",
+    "CorticostriatalNetwork",
     "Courier",
+    "DeltaRule",
+    "FlatCTS",
     "FlatModelBased",
+    "GeneralisedCTS",
     "IndependentClustering",
     "IntraOptionLearning",
     "JointClustering",
     "MetaClustering",
+    "MixtureOfExperts",
+    "ObservingCTS",
+    "OpAL",
+    "OpALStar",
     "OptionCritic",
     "QLearning",
     "SMDPQLearning",
     "Sarsa",
     "TDLambda",
+    "TrialAgent",
 ]

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxrl_struct.core.domains import REAL, Interval
 from jaxrl_struct.core.fields import Settings
 from jaxrl_struct.core.small import draw
 from jaxrl_struct.core.spec import Spec
@@ -28,6 +29,10 @@ class Agent(Settings):
 
     def check(self, env: Any, params: Any) -> None:
         """Raise a ValueError if this agent cannot work in a task. Runs on the host."""
+
+    def reward_domain(self) -> Interval:
+        """Return the domain of the rewards that this agent can learn from, for `replay`."""
+        return REAL
 
     def uniforms_per_step(self, spec: Spec) -> int | None:
         """Return how many uniform numbers `act` takes as its `noise`, or None for a key."""

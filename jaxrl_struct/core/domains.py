@@ -54,7 +54,7 @@ class Interval:
         with np.errstate(over="ignore", invalid="ignore"):
             stored = given.astype(np.int32 if self.integer else float_dtype())
         # The cast may overflow or round to zero, so the stored value is checked too.
-        valid = np.isfinite(stored) & (given >= self.low) & (given <= self.high)
+        valid = self.holds(given) & np.isfinite(stored)
         if self.open_low:
             valid &= stored > self.low
         if self.integer:
@@ -62,6 +62,12 @@ class Interval:
         if not valid.all():
             raise ValueError(f"{name} must be {self}, not {given[~valid][0]}")
         return stored
+
+    def holds(self, x: Any) -> Any:
+        """Return which entries of a NumPy or JAX array lie in the interval."""
+        above = x > self.low if self.open_low else x >= self.low
+        inside = above & (x <= self.high) & (abs(x) < math.inf)
+        return inside & (x == x.round()) if self.integer else inside
 
     def __str__(self) -> str:
         limits = []

@@ -38,6 +38,9 @@ class Environment(environment.Environment[Any, Any]):
     uniforms_per_step: ClassVar[int | None] = None
     """How many uniform numbers `step_with` takes as its `noise`. With None it takes a key."""
 
+    one_step_episodes: ClassVar[bool] = False
+    """Whether every step terminates its episode, which lets a sweep keep all runs in lockstep."""
+
     @property
     def default_params(self) -> Any:
         """`defaults`, checked and as arrays."""
@@ -62,8 +65,12 @@ class Environment(environment.Environment[Any, Any]):
         """Return the first observation and state of the episode that follows `state`."""
         return self.reset_env(key, params)
 
+    def starts_block(self, state: Any, params: Any) -> Any:
+        """Return whether the episode that begins in `state` sets the agent an unrelated task."""
+        return False
+
     def assess(self, state: Any, params: Any, signals: Signals) -> Signals:
-        """Return further signals that compare an agent's own with the hidden truth."""
+        """Return further signals that compare an agent's own, and its `action`, with the truth."""
         return {}
 
     def step_with(self, noise: Noise, state: Any, action: Any, params: Any) -> Step:

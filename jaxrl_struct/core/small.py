@@ -1,15 +1,17 @@
 """Reductions over axes of a few entries, written so that they fuse with their neighbours."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 # On a CPU a reduction is a scalar loop of its own, while slices combine in vector registers.
 # Past this length the slices cost more to compile than they save.
 MOST_SLICES = 16
+TIE = 1e-6
 
 
 def in_pairs(combine: Callable[[Array, Array], Array], parts: Sequence[Array]) -> Array:
@@ -46,6 +48,33 @@ def largest(x: Array, axis: int = 0) -> Array:
 def look_up(table: Array, index: Any) -> Array:
     """Return `table[index]` for indices known to be in range, without wrapping negative ones."""
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def one_hot(index: Any, shape: int | tuple[int, ...]) -> Bool[Array, "..."]:
+    """Return a mask of one entry: an index and a length, or a tuple of each."""
+    if isinstance(shape, int):
+        return jnp.arange(shape, dtype=jnp.int32) == index
+    masks = [
+        jnp.expand_dims(one_hot(i, length), [other for other in range(len(shape)) if other != axis])
+        for axis, (i, length) in enumerate(zip(index, shape, strict=True))
+    ]
+    return reduce(jnp.logical_and, masks)
+
+
+def pick(x: Array, index: Int[Array, ""], axis: int = 0) -> Array:
+    """Return `x.take(index, axis)` for an index in range, by selects where the axis is short."""
+    if x.shape[axis] > MOST_SLICES:
+        return look_up(jnp.moveaxis(x, axis, 0), index)
+    picked, *others = jnp.unstack(x, axis=axis)
+    for place, other in enumerate(others, 1):
+        picked = jnp.where(index == place, other, picked)
+    return picked
+
+
+def first_largest(x: Float[Array, " options"]) -> Int[Array, ""]:
+    """Return the lowest index within `TIE` of the maximum, so that rounding breaks no tie."""
+    places = jnp.arange(len(x), dtype=jnp.int32)
+    return -largest(jnp.where(x >= largest(x) - TIE, -places, -len(x)))
 
 
 def softmax(values: Float[Array, " options"], sharpness: Any = 1.0) -> Float[Array, " options"]:

@@ -6,6 +6,20 @@ from jaxrl_struct.envs.goal_grid import GoalGrid, GoalGridParams, GoalGridSpec
 from jaxrl_struct.envs.graph import Graph
 from jaxrl_struct.envs.registry import ENVIRONMENTS, make
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
+from jaxrl_struct.envs.trials import (
+    InfantWords,
+    LeanBandit,
+    ProbabilisticSelection,
+    RichBandit,
+    RuleLearning,
+    SetSize,
+    SixteenContexts,
+    ThreePhaseTransfer,
+    Trial,
+    Trials,
+    TrialSpec,
+    TwoPhaseTransfer,
+)
 
 __all__ = [
     "ENVIRONMENTS",
@@ -17,6 +31,18 @@ __all__ = [
     "GoalGridParams",
     "GoalGridSpec",
     "Graph",
+    "InfantWords",
+    "LeanBandit",
+    "ProbabilisticSelection",
+    "RichBandit",
     "Rooms",
+    "RuleLearning",
+    "SetSize",
+    "SixteenContexts",
+    "ThreePhaseTransfer",
+    "Trial",
+    "TrialSpec",
+    "Trials",
+    "TwoPhaseTransfer",
     "make",
 ]

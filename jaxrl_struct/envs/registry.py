@@ -11,6 +11,7 @@ import jax
 from jaxrl_struct.core import Environment, checked
 from jaxrl_struct.core.fields import fields_of
 from jaxrl_struct.core.names import require_known
+from jaxrl_struct.envs import trials
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.goal_grid import GoalGrid
@@ -19,7 +20,7 @@ from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
     kind.__name__: kind
-    for kind in (GoalGrid, FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery)
+    for kind in (GoalGrid, FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, *trials.TASKS)
 }
 
 

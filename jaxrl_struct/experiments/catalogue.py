@@ -7,12 +7,18 @@ from pathlib import Path
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.experiments import (
     bacon2017,
+    collins2012,
+    collins2013,
+    collins2016,
+    frank_badre2012,
     franklin2018,
+    jaskir2023,
     machado2017,
     ribas_fernandes2011,
     schultz1997,
     solway2014,
     sutton1999,
+    werchan2016,
 )
 from jaxrl_struct.experiments.report import Report
 from jaxrl_struct.running.storage import staged
@@ -21,10 +27,16 @@ EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
     "schultz1997": schultz1997.run,
     "sutton1999": sutton1999.run,
     "ribas-fernandes2011": ribas_fernandes2011.run,
+    "collins2012": collins2012.run,
+    "frank-badre2012": frank_badre2012.run,
+    "collins2013": collins2013.run,
     "solway2014": solway2014.run,
+    "collins2016": collins2016.run,
+    "werchan2016": werchan2016.run,
     "bacon2017": bacon2017.run,
     "machado2017": machado2017.run,
     "franklin2018": franklin2018.run,
+    "jaskir2023": jaskir2023.run,
 }
 
 

@@ -1,8 +1,10 @@
-"""The only loops: one simulated run, and sweeps of many."""
+"""The only loops: one simulated run, one replayed run, and sweeps of many."""
 
 from jaxrl_struct.running.conformance import check_agent, check_environment
 from jaxrl_struct.running.failures import FailedRunsError
+from jaxrl_struct.running.history import History
 from jaxrl_struct.running.mapping import map_runs
+from jaxrl_struct.running.replaying import replay
 from jaxrl_struct.running.simulation import simulate
 from jaxrl_struct.running.states import final_state
 from jaxrl_struct.running.storage import load, save
@@ -10,11 +12,13 @@ from jaxrl_struct.running.sweeping import sweep
 
 __all__ = [
     "FailedRunsError",
+    "History",
     "check_agent",
     "check_environment",
     "final_state",
     "load",
     "map_runs",
+    "replay",
     "save",
     "simulate",
     "sweep",

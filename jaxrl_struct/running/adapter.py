@@ -40,6 +40,12 @@ def options_of(env: Any) -> dict[str, Any]:
     return options
 
 
+def _innermost(state: Any) -> Any:
+    while hasattr(state, "env_state"):  # where gymnax's wrappers keep the wrapped state
+        state = state.env_state
+    return state
+
+
 @dataclasses.dataclass(frozen=True)
 class _Foreign(Environment):
     """Passes on the hooks of ours that a wrapper forwards."""
@@ -71,12 +77,11 @@ class _Foreign(Environment):
     def num_episodes(self, params: Any) -> int | None:
         return self.env.num_episodes(params) if self._wraps_ours else None
 
+    def starts_block(self, state: Any, params: Any) -> Any:
+        return self._wraps_ours and self.env.starts_block(_innermost(state), params)
+
     def assess(self, state: Any, params: Any, signals: Signals) -> Signals:
-        if not self._wraps_ours:
-            return {}
-        while hasattr(state, "env_state"):  # where gymnax's wrappers keep the wrapped state
-            state = state.env_state
-        return self.env.assess(state, params, signals)
+        return self.env.assess(_innermost(state), params, signals) if self._wraps_ours else {}
 
     @property
     def _wraps_ours(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from jaxrl_struct.core import Agent, Environment, checked
 from jaxrl_struct.core.fields import is_traced
 from jaxrl_struct.running.adapter import as_environment
+from jaxrl_struct.running.budget import Budget
 
 
 def checked_agent(agent: Any) -> Agent:
@@ -33,7 +34,7 @@ def checked_task(env: Any, params: Any) -> tuple[Environment, Any]:
 
 
 def require_consistent(
-    agent: Agent | None, env: Environment, params: Any, episodes: int | None = None
+    agent: Agent | None, env: Environment, params: Any, budget: Budget | None = None
 ) -> None:
     """Raise a ValueError if agent and parameters do not fit together, or hold too few episodes."""
     if is_traced(params):
@@ -41,10 +42,12 @@ def require_consistent(
     env.check(params)
     if agent is not None and not is_traced(agent):
         agent.check(env, params)
-    available = env.num_episodes(params)
-    if episodes is not None and available is not None and episodes > available:
+    if budget is None or (budget.steps and not env.one_step_episodes):
+        return
+    name, wanted = ("steps", budget.steps) if budget.steps else ("episodes", budget.bins)
+    if (available := env.num_episodes(params)) is not None and wanted > available:
         raise ValueError(
-            f"episodes is {episodes}, but this {env.name} task has only {available}; "
+            f"{name} is {wanted}, but this {env.name} task has only {available}; "
             "ask for fewer, or give the task more trials"
         )
 

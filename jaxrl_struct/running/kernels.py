@@ -5,9 +5,11 @@ whole step of a tabular learner. A call marked `xla_cpu_small_call` is instead e
 function, loops included. XLA marks only very small loops itself, so we mark ours.
 """
 
+import dataclasses
 import math
 import os
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar
 
 import jax
@@ -28,9 +30,46 @@ KERNEL_OPTIONS = {
 # Primitives that need XLA's runtime, by a part of their names.
 _NEED_RUNTIME = (
     *("sort", "top_k", "fft", "conv_general", "callback", "debug", "ffi", "rng_", "_scatter"),
-    *("cholesky", "eig", "lu_", "qr", "svd", "solve", "schur", "householder", "hessenberg"),
+    *("cholesky", "eig", "lu_", "geqrf", "svd", "solve", "schur", "householder", "hessenberg"),
 )
 _LARGEST_PRODUCT = 4096  # entries of an operand, past which a matrix library is faster
+
+
+@dataclasses.dataclass
+class Compilable:
+    """A function of arguments with given shapes, compiled as one kernel if asked and able."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    in_kernel: bool
+    donated: tuple[int, ...] = ()
+    compiled: Any = None
+
+    def __post_init__(self) -> None:
+        if self.in_kernel and not fits_in_kernel(self.traced.jaxpr):
+            self._leave_kernel()
+
+    @cached_property
+    def traced(self) -> Any:
+        """The function, traced but not compiled."""
+        function = as_kernel(self.function) if self.in_kernel else self.function
+        options = KERNEL_OPTIONS if self.in_kernel else None
+        jitted = jax.jit(function, donate_argnums=self.donated, compiler_options=options)
+        return jitted.trace(*self.arguments)
+
+    def compile(self) -> None:
+        """Make the executable, once. (In Python 3.11 a cached property would lock all threads.)"""
+        try:
+            self.compiled = self.compiled or self.traced.lower().compile()
+        except jax.errors.JaxRuntimeError:  # an operation that `fits_in_kernel` does not know
+            if not self.in_kernel:
+                raise
+            self._leave_kernel()
+            self.compile()
+
+    def _leave_kernel(self) -> None:
+        self.in_kernel = False
+        del self.traced
 
 
 def opaque(function: Callable[..., T]) -> Callable[..., T]:
@@ -101,4 +140,4 @@ def _needs_runtime(equation: JaxprEqn) -> bool:
         return math.prod(shapes[1][:-1]) > 1
     if name == "dot_general":
         return max(map(math.prod, shapes)) > _LARGEST_PRODUCT
-    return name == "lu" or any(part in name for part in _NEED_RUNTIME)
+    return name in ("lu", "qr") or any(part in name for part in _NEED_RUNTIME)

@@ -7,7 +7,7 @@ a slower one.
 
 import dataclasses
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,6 +54,14 @@ class Pool(struct.PyTreeNode):
     outcomes: dict[str, Any]
 
 
+class Finished(NamedTuple):
+    """A chunk's results on the host, each with a row for every job."""
+
+    tallies: dict[str, Any]
+    outcomes: dict[str, Any]
+    signals: dict[str, Any]
+
+
 @dataclasses.dataclass(frozen=True)
 class Pump:
     """Advances a pool by a bounded number of steps, so the host can show progress or stop."""
@@ -71,20 +79,20 @@ class Pump:
         def stacked(shape: tuple[int, ...], tree: Any) -> Any:
             return jax.tree.map(lambda x: jax.ShapeDtypeStruct(shape + x.shape, x.dtype), tree)
 
-        lane = jax.eval_shape(self._new_lane, jobs, jnp.int32(0))
+        lane = jax.eval_shape(self.new_lane, jobs, jnp.int32(0))
         rows = len(jobs.seeds) + 1
         return Pool(
             lanes=stacked(self.lanes.shape, lane),
             next_job=lane.job,
             tallies=stacked((rows, self.budget.bins), jax.eval_shape(self._tally, lane)[1]),
-            outcomes=stacked((rows,), jax.eval_shape(self._outcome, lane)),
+            outcomes=stacked((rows,), jax.eval_shape(self.outcome, lane)),
         )
 
     def signal_shapes(self, jobs: Jobs) -> dict[str, Any]:
         """Return the shape of each recorded signal at one step."""
 
         def first_step(jobs: Jobs) -> Any:
-            return self._step(jobs, self._new_lane(jobs, jnp.int32(0)))[1]
+            return self._step(jobs, self.new_lane(jobs, jnp.int32(0)))[1]
 
         return jax.eval_shape(first_step, jobs)[2] if self.record else {}
 
@@ -139,7 +147,7 @@ class Pump:
 
         def hand_over(lane: Lane, job: Array) -> tuple[dict[str, Any], Lane]:
             # In one call, so that XLA sees the old run read before it is overwritten.
-            return self._outcome(lane), self._new_lane(jobs, job)
+            return self.outcome(lane), self.new_lane(jobs, job)
 
         def refill(pool: Pool, at: Any, rank: Any) -> Pool:
             lane = lanes.take(pool.lanes, at)
@@ -168,7 +176,7 @@ class Pump:
         held = lanes.serve(waiting, begin, pool.lanes)
         return pool.replace(lanes=held, next_job=pool.next_job + over.sum(dtype=jnp.int32))
 
-    def _new_lane(self, jobs: Jobs, job: Array) -> Lane:
+    def new_lane(self, jobs: Jobs, job: Array) -> Lane:
         """Start a job. Past the last one a lane idles on a copy of it, whose results are unused."""
         real = jnp.clip(job, 0, jobs.count - 1)
         by_job = jobs.seeds, jobs.numbers, jobs.trained
@@ -203,6 +211,7 @@ class Pump:
             return run.episode - 1, episode_results(run), None
         return window.index, window.results, window.following(run, self.budget)
 
-    def _outcome(self, lane: Lane) -> dict[str, Any]:
+    def outcome(self, lane: Lane) -> dict[str, Any]:
+        """Return whether a finished run failed, and its state if that is kept."""
         state = stored(lane.run.agent_state) if self.keep_states else None
         return {"failed": has_failed(lane.run), "state": state}

@@ -4,6 +4,7 @@
 """
 
 import dataclasses
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxrl_struct.core import Agent, Environment, Noise, Signals, Transition
+from jaxrl_struct.core import Agent, Environment, Noise, Signals, Spec, Transition
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.running.contracts import (
     is_valid,
@@ -100,7 +101,11 @@ class Dynamics:
         obs, env_state = jax.tree.map(
             lambda first, later: jnp.where(run.episode == 0, first, later), current, following
         )
-        state = agent.begin_episode(run.agent_state, obs)
+        state = run.agent_state
+        if (starts := self.env.starts_block(env_state, params)) is not False:
+            key, spec = key_at(run.streams[_INIT], run.episode), self.env.spec(params)
+            state = in_block(starts & (run.episode > 0), key, agent, state, spec)
+        state = agent.begin_episode(state, obs)
         return run.replace(
             agent_state=typed_like(run.agent_state, state, "begin_episode"),
             env_state=env_state,
@@ -134,7 +139,7 @@ class Dynamics:
             run.obs, action, reward, obs, terminated, truncated, extras, feedback
         )
         learned, signals = returned(agent.update(state, transition), "update", "state", "signals")
-        signals = env.assess(run.env_state, params, signals) | signals
+        signals = env.assess(run.env_state, params, signals | {"action": action}) | signals
         own = {"action": action, "step_reward": reward, "terminated": terminated}
         own["episode_index"] = run.episode
         if isinstance(run.obs, jax.Array):
@@ -155,6 +160,12 @@ class Dynamics:
             failed=run.failed | ~valid | ~jnp.isfinite(reward),
         )
         return run, {name: jnp.asarray(signal) for name, signal in signals.items()}
+
+
+def in_block(is_new: Any, key: PRNGKeyArray, agent: Agent, state: Any, spec: Spec) -> Any:
+    """Return the agent's state, after `begin_block` if the block `is_new`."""
+    begun = typed_like(state, agent.begin_block(key, state, spec), "begin_block")
+    return jax.tree.map(partial(jnp.where, is_new), begun, state)
 
 
 def chosen(signals: Signals, names: tuple[str, ...]) -> Signals:

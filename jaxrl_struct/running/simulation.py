@@ -54,7 +54,7 @@ def simulate(
         raise ValueError(f"key must be a random key, such as jax.random.key(0), not {key!r}")
     agent, (env, params) = checked_agent(agent), checked_task(env, params)
     budget, record = Budget.of(episodes, steps), signal_names(record)
-    require_consistent(agent, env, params, budget.episodes)
+    require_consistent(agent, env, params, budget)
     if record and budget.steps is None:
         raise ValueError("record needs steps= here, to fix its length; jrs.sweep takes either")
     if isinstance(start, xr.Dataset):

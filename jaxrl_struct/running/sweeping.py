@@ -22,9 +22,11 @@ from jaxrl_struct.running.chunks import Chunk, Report, run_chunks
 from jaxrl_struct.running.contracts import require_new_names, traceable
 from jaxrl_struct.running.describing import described
 from jaxrl_struct.running.failures import marked
+from jaxrl_struct.running.layouts import bytes_of, measured, program_for
+from jaxrl_struct.running.lockstep import Lockstep
 from jaxrl_struct.running.plan import Group, Plan
 from jaxrl_struct.running.pool import Jobs, Pump
-from jaxrl_struct.running.program import Program, bytes_of, program_for
+from jaxrl_struct.running.program import Program
 from jaxrl_struct.running.results import Results
 from jaxrl_struct.running.run import Dynamics
 from jaxrl_struct.running.states import Starts, by_name, fresh_state
@@ -77,7 +79,7 @@ def sweep(
     limits = (getattr(group.settings["env"], "max_steps_in_episode", 1) for group in groups)
     budget = Budget.of(episodes, steps, window, max(map(int, limits)))
     for group in groups:
-        require_consistent(group.settings["agent"], adapted, group.settings["env"], budget.episodes)
+        require_consistent(group.settings["agent"], adapted, group.settings["env"], budget)
     if names := signal_names(record):
         names = tuple(dict.fromkeys((*names, "episode_index")))
     pump = Pump(Dynamics(adapted, bool(learn)), budget, names, bool(final_states))
@@ -91,16 +93,17 @@ def sweep(
             fresh = fresh_state(group.settings["agent"], adapted, group.settings["env"])
             starts = Starts(start, plan, fresh)
         first = plan.indices(group, np.zeros(1, int))
+        one_job = _jobs(plan, starts, group, first, 1)
         with traceable(type(agent).__name__):
-            program = program_for(pump, _jobs(plan, starts, group, first, 1), plan.group_size)
-        _require_results_fit(results, program)
-        state_shapes.add(tuple(x.shape[1:] for x in jax.tree.leaves(program.pool.outcomes)))
+            program, single = program_for(pump, one_job, plan.group_size), measured(pump, one_job)
+        _require_results_fit(results, single)
+        state_shapes.add(tuple(x.shape[1:] for x in jax.tree.leaves(single.pool.outcomes)))
         work.append((group, program, partial(_run_chunk, plan, starts, program, results)))
     if len(state_shapes) > 1:
         raise ValueError("grid changes the shape of final_states; sweep each such value on its own")
     for _, program, _ in work:
-        program.compile()
-    run_chunks(plan, [(group, program.capacity, run) for group, program, run in work], progress)
+        program.loop.compile()
+    run_chunks(plan, [(group, len(each.jobs.seeds), run) for group, each, run in work], progress)
 
     config = {
         "agent": described(agent),
@@ -128,24 +131,20 @@ def _require_results_fit(results: Results, program: Program) -> None:
     names = [*pool.tallies, "failed", *budget.coords, "time"]
     require_new_names(program.signals, names)
     results.require_free([*names, *program.signals])
-    per_run = bytes_of((pool.tallies, pool.outcomes)) // (program.capacity + 1)
+    per_run = bytes_of((pool.tallies, pool.outcomes)) // len(pool.outcomes["failed"])
     results.require_room(per_run + bytes_of(program.signals) * (budget.steps or budget.bins))
 
 
 def _run_chunk(
     plan: Plan,
     starts: Starts | None,
-    program: Program,
+    program: Program | Lockstep,
     results: Results,
     chunk: Chunk,
     report: Report,
 ) -> None:
-    pool, signals = program.run(
-        _jobs(plan, starts, chunk.group, chunk.indices, chunk.count), report
-    )
-    tallies, outcomes = jax.tree.map(
-        lambda x: np.asarray(x)[: chunk.count], (pool.tallies, pool.outcomes)
-    )
+    jobs = _jobs(plan, starts, chunk.group, chunk.indices, chunk.count)
+    tallies, outcomes, signals = program.run(jobs, report)
     budget = program.pump.budget
     if budget.steps:
         ended = np.where(tallies["episodes"] > 0, tallies["episodes"], np.nan).astype(np.float32)

@@ -1,12 +1,14 @@
 """Totals over a window of steps."""
 
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Int
+from numpy.typing import NDArray
 
 from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.run import Run, Sum
@@ -55,3 +57,15 @@ class Window(struct.PyTreeNode):
         """Return the window that the next step belongs to."""
         choose = partial(jnp.where, self.has_ended(run, budget))
         return jax.tree.map(choose, self.at(self.index + 1), self)
+
+
+def one_step_windows(rewards: NDArray[Any], budget: Budget) -> dict[str, NDArray[Any]]:
+    """Return the results of runs whose every step is an episode, from rewards [run, step]."""
+    if budget.steps is None:
+        ones = np.broadcast_to(np.int32(1), rewards.shape)
+        return {"steps": ones, "reward": rewards, "truncated": np.broadcast_to(False, ones.shape)}
+    starts = budget.width * np.arange(budget.bins)
+    sums = np.add.reduceat(rewards, starts, axis=1, dtype=float).astype(rewards.dtype)
+    counts = np.broadcast_to(np.diff(starts, append=budget.steps).astype(np.int32), sums.shape)
+    tallies = {"reward": sums, "episode_reward": sums, "truncated": np.zeros_like(counts)}
+    return tallies | {"episodes": counts, "episode_steps": counts}

@@ -7,7 +7,7 @@ can come before some writes, as one opaque call, and then those writes, in a loo
 A stage also ends at `lax.optimization_barrier`, which XLA's CPU fusion otherwise ignores.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,9 +15,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jax.extend.core import Jaxpr, JaxprEqn, Literal, Var
+from jax.extend.core import JaxprEqn, Literal
 
 from jaxrl_struct.core.batching import with_batch_axes
+from jaxrl_struct.running.jaxprs import evaluate, inputs_of, needed, variables
 from jaxrl_struct.running.kernels import opaque
 
 T = TypeVar("T")
@@ -41,13 +42,13 @@ def with_writes_in_place(function: Callable[..., T]) -> Callable[..., T]:
                 else known[atom]
             )
 
-        later = _needed(program.eqns, program.outvars)
+        later = needed(program.eqns, program.outvars)
         for reads, writes in list(_stages(later)):
             later = _without(later, reads)
-            wanted = _variables(program.outvars) | _inputs(later)
-            inputs = [v for v in _inputs(reads) if v in known]
+            wanted = variables(program.outvars) | inputs_of(later)
+            inputs = [v for v in inputs_of(reads) if v in known]
             outputs = [v for equation in reads for v in equation.outvars if v in wanted]
-            run = partial(_evaluate, program, reads, inputs, outputs)
+            run = partial(evaluate, program, reads, inputs, outputs)
             known |= zip(outputs, (opaque(run) if later else run)(*map(value, inputs)), strict=True)
             later = _without(later, writes)
             tables = _written(writes, [list(map(value, write.invars)) for write in writes])
@@ -61,7 +62,7 @@ def _stages(equations: Sequence[JaxprEqn]) -> Iterator[tuple[list[JaxprEqn], lis
     """Yield other equations and then writes, putting each write off until its table is needed."""
     reads, writes = [], []
     for equation in equations:
-        if any(write.outvars[0] in _inputs([equation]) for write in writes):
+        if any(write.outvars[0] in inputs_of([equation]) for write in writes):
             yield reads, writes
             reads, writes = [], []
         (writes if _writes_one_place(equation) else reads).append(equation)
@@ -116,33 +117,6 @@ def _write_in_lane(write: JaxprEqn, tables: Any, lane: Any, *operands: Any) -> A
     return write.primitive.bind(tables, index, update, **write.params | {"dimension_numbers": axes})
 
 
-def _evaluate(whole: Jaxpr, equations: Any, inputs: Any, outputs: Any, *values: Any) -> list[Any]:
-    names = whole.debug_info.with_unknown_names()
-    part = whole.replace(
-        constvars=[], invars=inputs, outvars=outputs, eqns=equations, debug_info=names
-    )
-    return jax.core.eval_jaxpr(part, [], *values)  # type: ignore[attr-defined]
-
-
 def _without(equations: list[JaxprEqn], done: list[JaxprEqn]) -> list[JaxprEqn]:
     places = set(map(id, done))
     return [equation for equation in equations if id(equation) not in places]
-
-
-def _variables(atoms: Iterable[Any]) -> dict[Var, None]:
-    """Return the atoms that are variables, as a set that keeps its order."""
-    return dict.fromkeys(atom for atom in atoms if not isinstance(atom, Literal))
-
-
-def _inputs(equations: Iterable[JaxprEqn]) -> dict[Var, None]:
-    return _variables(atom for equation in equations for atom in equation.invars)
-
-
-def _needed(equations: Sequence[JaxprEqn], outputs: Sequence[Any]) -> list[JaxprEqn]:
-    """Drop what no output depends on, such as signals that nobody records."""
-    live, kept = _variables(outputs), []
-    for equation in reversed(equations):
-        if equation.effects or any(v in live for v in equation.outvars):
-            live |= _inputs([equation])
-            kept.append(equation)
-    return kept[::-1]

@@ -10,7 +10,7 @@ import xarray as xr
 from gymnax.wrappers import FlattenObservationWrapper, LogWrapper, StickyActionWrapper
 
 import jaxrl_struct as jrs
-from jaxrl_struct.running import program, sweeping
+from jaxrl_struct.running import kernels, layouts, sweeping
 from jaxrl_struct.running.lanes import Lanes, OneLane, ServedInTurn
 from tests.examples import Chain, Learner
 
@@ -113,10 +113,10 @@ def test_all_layouts_agree(budget, monkeypatch):
             agent, *task, seeds=23, record="reward_cluster", final_states=True, **budget
         )
 
-    usual, lay_out = sweep(), program._laid_out
+    usual, lay_out = sweep(), layouts._laid_out
     for lanes in (OneLane(), Lanes(5), ServedInTurn(3)):
         # A small budget also forces several chunks.
-        monkeypatch.setattr(program, "_laid_out", lambda key, *_, n=lanes: lay_out(key, n, 20_000))
+        monkeypatch.setattr(layouts, "_laid_out", lambda key, *_, n=lanes: lay_out(key, n, 20_000))
         xr.testing.assert_allclose(sweep(), usual, atol=1e-4)
 
 
@@ -124,24 +124,24 @@ def test_all_layouts_agree(budget, monkeypatch):
 def test_the_accelerator_layout_runs_here_and_lowers_there(platform, monkeypatch):
     agent, task, made = jrs.agents.IndependentClustering(), jrs.make("GoalGrid"), []
     usual = jrs.sweep(agent, *task, seeds=40, episodes=16)
-    monkeypatch.setattr(program, "on_cpu", lambda: False)
+    monkeypatch.setattr(layouts, "on_cpu", lambda: False)
     monkeypatch.setattr(
-        sweeping, "program_for", lambda *a: made.append(program.program_for(*a)) or made[-1]
+        sweeping, "program_for", lambda *a: made.append(layouts.program_for(*a)) or made[-1]
     )
     xr.testing.assert_equal(jrs.sweep(agent, *task, seeds=40, episodes=16), usual)
     assert made[0].pump.lanes == Lanes(64)
-    assert "small_call" not in made[0].traced.lower(lowering_platforms=(platform,)).as_text()
+    assert "small_call" not in made[0].loop.traced.lower(lowering_platforms=(platform,)).as_text()
 
 
 def test_ordinary_agents_compile_to_one_kernel(monkeypatch):
     made = []
     monkeypatch.setattr(
-        sweeping, "program_for", lambda *a: made.append(program.program_for(*a)) or made[-1]
+        sweeping, "program_for", lambda *a: made.append(layouts.program_for(*a)) or made[-1]
     )
     jrs.sweep(Learner(), Chain(), seeds=1, episodes=1)
     jrs.sweep(jrs.agents.IndependentClustering(), *jrs.make("GoalGrid"), seeds=1, episodes=16)
     for each in made:
-        entry = each.compiled.as_text().split("ENTRY")[-1]
+        entry = each.loop.compiled.as_text().split("ENTRY")[-1]
         assert "xla_cpu_small_call" in entry
         assert " while(" not in entry
 
@@ -197,7 +197,7 @@ def test_a_wrapped_task_of_ours_keeps_its_signals():
 
 
 def test_an_operation_that_a_kernel_cannot_hold_still_runs_if_it_goes_unnoticed(monkeypatch):
-    monkeypatch.setattr(program, "fits_in_kernel", lambda _: True)
+    monkeypatch.setattr(kernels, "fits_in_kernel", lambda _: True)
     runs = jrs.sweep(Scatterer(), Chain(), seeds=1, episodes=3)
     pure = jrs.simulate(jax.random.key(0), Scatterer(), Chain(), episodes=3)
     np.testing.assert_array_equal(runs["steps"][0], pure["steps"])
