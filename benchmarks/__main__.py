@@ -6,7 +6,7 @@ from importlib import import_module
 from rich.console import Console
 from rich.table import Table
 
-SUITES = ("clustering", "option_learners", "large_maps", "sweeps")
+SUITES = ("clustering", "trial_models", "option_learners", "large_maps", "sweeps")
 """Modules here, each with `COLUMNS` and a generator `rows()`."""
 
 

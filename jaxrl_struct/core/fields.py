@@ -78,7 +78,7 @@ def is_traced(tree: Any) -> bool:
 
 def checked_value(field: dataclasses.Field[Any], value: Any) -> Any:
     """Return a field's value in canonical form, or raise a ValueError that names the field."""
-    if is_traced(value):
+    if not is_static(field) and is_traced(value):
         return value
     value = (field.metadata.get("domain") or _undeclared_domain(field))(field.name, value)
     return _hashable(field.name, value) if is_static(field) else value

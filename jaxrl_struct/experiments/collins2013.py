@@ -79,7 +79,7 @@ def _sixteen(seeds: int) -> xr.Dataset:
     distinct = 1 + np.count_nonzero(np.diff(np.sort(likeliest)), -1)
     scores = {
         "accuracy": runs["correct"].mean("time"),
-        "curve": runs["correct"].coarsen(time=12).mean().rename(time="trial"),  # type: ignore[attr-defined]
+        "curve": runs["correct"].coarsen(time=48).mean().rename(time="trial"),  # type: ignore[attr-defined]
         "task_sets": runs["failed"].copy(data=distinct),
     }
     return summary(runs.drop_vars([name for name in runs if "." in str(name)]), scores)

@@ -185,8 +185,8 @@ def _figure(scores: xr.Dataset) -> Figure:
     }
     for name, label in labels.items():
         transfer.plot(sparseness, means[name], "o-", label=label)
-    for colour, share in (("C1", 0.7), ("C2", 0.9)):
-        transfer.plot(0, share, "*", color=colour, ms=14, mec="black", label="the paper's network")
+    for colour, kind, share in (("C1", "reuse", 0.7), ("C2", "unused", 0.9)):
+        transfer.plot(0, share, "*", color=colour, ms=14, mec="black", label=f"published {kind}")
     transfer.set(title="Diffuse wiring gives transfer", xlabel="sparseness σ", ylabel="share")
     transfer.legend(frameon=False)
     alpha = scores["fitted_log2_concentration"]
@@ -206,4 +206,5 @@ def _figure(scores: xr.Dataset) -> Figure:
         bars, [f"{diffuse[f'switch_{x}_neglected']:.1%} of trials" for x in dimensions]
     )
     errors.set(title="Errors after a context switch, σ = 0", ylabel="reaction time, cycles")
+    errors.margins(y=0.1)
     return figure

@@ -212,8 +212,8 @@ def _transfer_figure(scores: dict[str, xr.Dataset]) -> Figure:
                 people = PEOPLE[f"{phase}_{kind}"]
                 label = f"people, {labels[kind]}"
                 ax.plot(np.arange(1, SHOWINGS + 1), people, "o", color=f"C{colour}", label=label)
-            ax.set(title=f"{name}: phase {phase}", ylabel="accuracy", ylim=(0, 1))
-            ax.legend(frameon=False, fontsize="small", loc="lower right")
+            ax.set(title=f"{name}: phase {phase}", ylabel="accuracy", ylim=(0, 1.02))
+            ax.legend(frameon=False, fontsize="small")
         choices = [float(scores[name][score].mean()) for score in SCORES[-3:]]
         row[3].bar(["popular", "rare", "each other"], choices, color=["C0", "C1", "0.7"])
         row[3].axhline(0.25, color="black", ls=":")

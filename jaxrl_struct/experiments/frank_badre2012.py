@@ -61,7 +61,7 @@ def _scores(name: str, rule: str, seeds: int) -> xr.Dataset:
     runs = whole_task(AGENTS[name], make("RuleLearning", rule=rule), seeds, record)
     correct, hierarchical = runs["correct"], runs["expert_weights"][..., 0]
     curves = {"accuracy": correct, "hierarchical_weight": hierarchical}
-    scores = {k: x.coarsen(time=12).mean().rename(time="trial") for k, x in curves.items()}  # type: ignore[attr-defined]
+    scores = {k: x.coarsen(time=18).mean().rename(time="trial") for k, x in curves.items()}  # type: ignore[attr-defined]
     scores |= {
         "first_90": correct[:, :90].mean("time"),
         "last_36": correct[:, -36:].mean("time"),

@@ -119,8 +119,9 @@ class History(struct.PyTreeNode):
         obs, next_obs = (_observations(name, given[name], skipped, space) for name in _OF_STEPS[:2])
         begins = _changes("episode_index", given["episode_index"], skipped)
         terminated = _shaped("terminated", given["terminated"], skipped) == 1
-        truncated = np.roll(begins, -1, -1) & ~terminated
-        begins[..., 0] = True
+        begins[..., 0], places = True, np.arange(begins.shape[-1])
+        taken = 1 + places - np.maximum.accumulate(places * begins, axis=-1)
+        truncated = taken >= np.asarray(getattr(params, "max_steps_in_episode", np.inf))
         reward, feedback = _outcomes(reward, skipped)
         steps = Transition(obs, action, reward, next_obs, terminated, truncated, {}, feedback)  # type: ignore[arg-type]
         return cls(spec, steps, skipped, None, begins)

@@ -14,6 +14,12 @@ from jaxrl_struct.cli import main
         ("machado2017", 14, 0),
         ("ribas-fernandes2011", 11, 0),
         ("bacon2017", 38, 2),
+        ("collins2012", 17, 0),
+        ("frank-badre2012", 21, 1),
+        ("collins2013", 75, 3),
+        ("collins2016", 58, 3),
+        ("werchan2016", 5, 0),
+        ("jaskir2023", 18, 0),
     ],
 )
 def test_every_claim_comes_out_as_expected(name, claims, known_misses, tmp_path):
