@@ -17,7 +17,7 @@ from jaxrl_struct.envs import make
 from jaxrl_struct.experiments import collins2013_network
 from jaxrl_struct.experiments.collins2013_scores import DIRECTION, ERRORS, PAPER, transfer_scores
 from jaxrl_struct.experiments.report import Claim, Report, matches, mean_is_positive
-from jaxrl_struct.experiments.trial_scores import SCORED, regressions, summary, whole_task
+from jaxrl_struct.experiments.trial_scores import SCORED, by_score, regressions, summary, whole_task
 
 PLAIN: dict[str, Any] = {"inverse_temperature": 8.0, "forgetting": 0.0, "selection": "map"}
 SCORES = ("C3", "C4", "C4_context_neglected", "C4_stimulus_neglected", "C4_both_neglected")
@@ -107,7 +107,7 @@ def _generalised(name: str, seeds: int) -> xr.Dataset:
 def _claims(two_phase: xr.Dataset, sixteen: xr.Dataset) -> list[Claim]:
     claims = []
     for alpha, (means, errors) in TWO_PHASE.items():
-        references = dict(zip(SCORES, zip(means, errors, strict=True), strict=True))
+        references = by_score(SCORES, means, errors)
         claims += regressions(_name(alpha), two_phase.sel(concentration=alpha), references)
     for alpha, references in SIXTEEN.items():
         title = f"Sixteen contexts, {_name(alpha)}"

@@ -17,7 +17,14 @@ from jaxrl_struct.experiments.collins2013_scores import (
     transfer_scores,
 )
 from jaxrl_struct.experiments.report import OURS, Claim, Report, matches, mean_is_positive
-from jaxrl_struct.experiments.trial_scores import SCORED, mean_of, regressions, summary, whole_task
+from jaxrl_struct.experiments.trial_scores import (
+    SCORED,
+    by_score,
+    mean_of,
+    regressions,
+    summary,
+    whole_task,
+)
 from jaxrl_struct.running import History, replay
 
 TRAINING, TEST, SETTLED = 160, 80, 40
@@ -94,7 +101,7 @@ def _switches(runs: xr.Dataset) -> dict[str, xr.DataArray]:
     time, correct = late["reaction_time"], late["correct"]
 
     def cost(
-        values: xr.DataArray, trials: object, switch: xr.DataArray, other: xr.DataArray
+        values: xr.DataArray, trials: xr.DataArray | bool, switch: xr.DataArray, other: xr.DataArray
     ) -> xr.DataArray:
         held, changed = (
             mean_of(values, kind & switch & trials) - mean_of(values, kind & ~switch & trials)
@@ -116,7 +123,7 @@ def _switches(runs: xr.Dataset) -> dict[str, xr.DataArray]:
 def _claims(scores: xr.Dataset) -> list[Claim]:
     claims, diffuse = [], scores.sel(sparseness=0.0)
     for sparseness, (means, errors) in BY_SPARSENESS.items():
-        references = dict(zip(SCORES, zip(means, errors, strict=True), strict=True))
+        references = by_score(SCORES, means, errors)
         claims += regressions(
             f"Network, σ = {sparseness:g}", scores.sel(sparseness=sparseness), references
         )

@@ -24,6 +24,7 @@ from jaxrl_struct.experiments.report import (
 from jaxrl_struct.experiments.trial_scores import (
     SCORED,
     by_encounter,
+    by_score,
     mean_of,
     regressions,
     summary,
@@ -121,7 +122,7 @@ def _scores(agent: Agent, seeds: int) -> xr.Dataset:
 def _claims(scores: dict[str, xr.Dataset]) -> list[Claim]:
     claims = regressions("C-TS", scores["C-TS"], BY_VERSION)
     for name, (means, errors) in REFERENCES.items():
-        references = dict(zip(SCORES, zip(means, errors, strict=True), strict=True))
+        references = by_score(SCORES, means, errors)
         claims += regressions(name[0].upper() + name[1:], scores[name], references)
     early, late = (
         round(float(np.mean(PEOPLE[f"{p}_shared"]) - np.mean(PEOPLE[f"{p}_single"])), 2)

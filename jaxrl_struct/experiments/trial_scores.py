@@ -45,6 +45,11 @@ def summary(runs: xr.Dataset, scores: Mapping[str, xr.DataArray]) -> xr.Dataset:
     return runs.drop_dims(["time", "episode"]).assign(scores)
 
 
+def by_score(names: Iterable[str], means: Iterable[float], errors: Iterable[float]) -> References:
+    """Return references from a row of means and a row of their standard errors."""
+    return dict(zip(names, zip(means, errors, strict=True), strict=True))
+
+
 def regressions(title: str, scores: Any, references: References) -> list[Claim]:
     """Claim that each named score matches our own reference."""
     return [

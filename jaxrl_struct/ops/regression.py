@@ -1,23 +1,18 @@
-"""Regressors for brain signals."""
+"""Regressors for brain signals. Trials lie along the last axis."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike
 
 
-def standardised(
-    x: Float[Array, "... trials"], where: Bool[Array, "... trials"] | bool = True
-) -> Array:
+def standardised(x: ArrayLike, where: ArrayLike = True) -> Array:
     """Return z-scores over the trials in `where`, and 0 elsewhere or if `x` does not vary."""
     where = jnp.broadcast_to(where, jnp.shape(x))
-    centred = jnp.where(where, x - jnp.mean(x, -1, where=where, keepdims=True), 0)
-    return _unit(centred, where, floor=jnp.max(jnp.where(where, jnp.abs(x), 0), -1, keepdims=True))
+    x = jnp.where(where, x, 0)
+    centred = jnp.where(where, x - _mean(x, where), 0)
+    return _unit(centred, where, scale=jnp.abs(x).max(-1, keepdims=True))
 
 
-def unique_part(
-    x: Float[Array, "... trials"],
-    other: Float[Array, "... trials"],
-    where: Bool[Array, "... trials"] | bool = True,
-) -> Array:
+def unique_part(x: ArrayLike, other: ArrayLike, where: ArrayLike = True) -> Array:
     """Return the z-scored residual of `x` after regressing out `other`, over the trials in `where`.
 
     For a structure prediction error and a flat one, this is what only structure explains. It is 0
@@ -25,12 +20,15 @@ def unique_part(
     """
     x, other = standardised(x, where), standardised(other, where)
     where = jnp.broadcast_to(where, x.shape)
-    slope = (x * other).sum(-1, keepdims=True) / jnp.maximum(where.sum(-1, keepdims=True), 1)
-    return _unit(x - slope * other, where, floor=1.0)
+    return _unit(x - _mean(x * other, where) * other, where, scale=1.0)
 
 
-def _unit(centred: Array, where: Array, floor: Array | float) -> Array:
-    """Scale to unit variance, unless the spread is only rounding at the scale `floor`."""
-    variance = (centred**2).sum(-1, keepdims=True) / jnp.maximum(where.sum(-1, keepdims=True), 1)
-    varies = variance > (100 * jnp.finfo(centred.dtype).eps * floor) ** 2
-    return jnp.where(varies, centred / jnp.sqrt(jnp.where(varies, variance, 1)), 0)
+def _mean(x: Array, where: Array) -> Array:
+    return x.sum(-1, keepdims=True) / jnp.maximum(where.sum(-1, keepdims=True), 1)
+
+
+def _unit(centred: Array, where: Array, scale: Array | float) -> Array:
+    """Return unit variance, unless the spread is only the rounding of numbers of size `scale`."""
+    variance = _mean(centred**2, where)
+    is_rounding = variance <= (100 * jnp.finfo(centred.dtype).eps * scale) ** 2
+    return jnp.where(is_rounding, 0, centred / jnp.sqrt(jnp.where(is_rounding, 1, variance)))
