@@ -53,6 +53,10 @@ class Environment(environment.Environment[Any, Any]):
     def check(self, params: Any) -> None:
         """Raise a ValueError if fields that are each valid do not fit together."""
 
+    def labels(self, params: Any) -> dict[str, Any]:
+        """Return what the task's indices stand for. A trained agent cannot go on to other ones."""
+        return {}
+
     def num_episodes(self, params: Any) -> int | None:
         """Return how many episodes the task has, or None if there is no end to them."""
         return None

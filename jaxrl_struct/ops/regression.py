@@ -6,7 +6,7 @@ from jaxtyping import Array, ArrayLike
 
 def standardised(x: ArrayLike, where: ArrayLike = True) -> Array:
     """Return z-scores over the trials in `where`, and 0 elsewhere or if `x` does not vary."""
-    where = jnp.broadcast_to(where, jnp.shape(x))
+    x, where = jnp.broadcast_arrays(jnp.asarray(x), jnp.asarray(where))
     x = jnp.where(where, x, 0)
     centred = jnp.where(where, x - _mean(x, where), 0)
     return _unit(centred, where, scale=jnp.abs(x).max(-1, keepdims=True))
@@ -19,7 +19,7 @@ def unique_part(x: ArrayLike, other: ArrayLike, where: ArrayLike = True) -> Arra
     if nothing is left.
     """
     x, other = standardised(x, where), standardised(other, where)
-    where = jnp.broadcast_to(where, x.shape)
+    where = jnp.broadcast_to(jnp.asarray(where), x.shape)
     return _unit(x - _mean(x * other, where) * other, where, scale=1.0)
 
 

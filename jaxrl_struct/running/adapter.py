@@ -74,6 +74,9 @@ class _Foreign(Environment):
         if self._wraps_ours:
             self.env.check(params)
 
+    def labels(self, params: Any) -> dict[str, Any]:
+        return self.env.labels(params) if self._wraps_ours else {}
+
     def num_episodes(self, params: Any) -> int | None:
         return self.env.num_episodes(params) if self._wraps_ours else None
 

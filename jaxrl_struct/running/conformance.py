@@ -46,6 +46,10 @@ def check_environment(env: Any, params: Any = None, *, steps: int = 200) -> None
         "an observation lies outside observation_space",
     )
     _require(np.isfinite(rewards).all(), "a reward is not finite")
+    _require(
+        not adapted.one_step_episodes or ended.all(),
+        "one_step_episodes is set, but a step does not end its episode",
+    )
     limit = int(getattr(params, "max_steps_in_episode", steps + 1))
     for row in np.asarray(ended):
         longest = np.diff(np.flatnonzero(np.r_[True, row, True])).max()

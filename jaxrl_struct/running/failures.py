@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-CAUSES = "NaN or infinity in a state, policy or reward, or an invalid action"
+CAUSES = (
+    "NaN or infinity in a state, policy or reward, an invalid action, or a broken one_step_episodes"
+)
 
 
 class FailedRunsError(FloatingPointError):

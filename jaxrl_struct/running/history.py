@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import xarray as xr
 from flax import struct
 from jaxtyping import Array, Bool
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from jaxrl_struct.running.arguments import checked_task, require_consistent
 MISSED = -1
 _OF_TRIALS = ("context", "stimulus", "set_size", "available", "block", "feedback")
 _OF_STEPS = ("observation", "next_observation", "terminated", "episode_index")
+_USUALLY = {"feedback": 1, "new_block": 0}
 
 
 class History(struct.PyTreeNode):
@@ -43,6 +45,7 @@ class History(struct.PyTreeNode):
         num_actions: int,
         context: Any = None,
         stimulus: Any = None,
+        features: Any = None,
         block: Any = None,
         set_size: Any = None,
         available: Any = None,
@@ -53,7 +56,7 @@ class History(struct.PyTreeNode):
         Args:
             choice: −1 or NaN marks a missed trial, whose other entries are ignored.
             reward: NaN marks a trial without feedback.
-            stimulus: One array, or a list with an array for each feature.
+            features: In place of `stimulus`, a list with an array for each of its features.
             block: Learning restarts wherever this changes.
             set_size: By default, the number of different inputs in the block.
             available: A mask [..., trial, action] of the actions on offer.
@@ -67,9 +70,11 @@ class History(struct.PyTreeNode):
             domain = Interval(low, size - 1, integer=True)
             return _within(name, np.where(skipped, low, values), domain)
 
-        stimulus = _numbers("stimulus", 0 if stimulus is None else stimulus)
-        features = stimulus if stimulus.ndim > choice.ndim else [stimulus]
-        features = [indices("stimulus", feature) for feature in features]
+        if features is not None and (
+            stimulus is not None or not isinstance(features, list | tuple)
+        ):
+            raise ValueError("features must be a list of arrays, given in place of stimulus")
+        features = [indices("stimulus", feature) for feature in features or [stimulus]]
         if spec is None:
             contexts, *sizes = (int(x.max()) + 1 for x in (indices("context", context), *features))
             spec = TrialSpec.sized(num_actions, contexts, tuple(sizes))
@@ -94,12 +99,18 @@ class History(struct.PyTreeNode):
         """Return what to `record` in a task so that `of` can read the runs."""
         env, params = checked_task(env, params)
         is_trials = isinstance(env.spec(params), TrialSpec)
-        return "action", "step_reward", *(_OF_TRIALS if is_trials else _OF_STEPS)
+        return "action", "step_reward", *(_OF_TRIALS if is_trials else (*_OF_STEPS, *_USUALLY))
 
     @classmethod
     def of(cls, runs: Mapping[Any, Any], env: Any, params: Any = None) -> "History":
         """Read a task's `signals` from the results of `sweep` or `simulate`, or from your dict."""
         names = cls.signals(env, params)
+        if isinstance(runs, xr.Dataset) and "time" in runs.dims:
+            runs = runs.transpose(
+                *runs.get("action", runs["time"]).transpose(..., "time").dims, ...
+            )
+        else:
+            runs = _USUALLY | dict(runs)
         if missing := [name for name in names if name not in runs]:
             raise ValueError(
                 f"runs lacks {', '.join(missing)}; pass record=jrs.History.signals(env, params)"
@@ -107,9 +118,10 @@ class History(struct.PyTreeNode):
         env, params = checked_task(env, params)
         require_consistent(None, env, params)
         given, spec = {name: _numbers(name, runs[name]) for name in names}, env.spec(params)
-        action, reward = given.pop("action"), given.pop("step_reward")
+        action = given.pop("action")
+        reward = np.where(given.pop("feedback"), given.pop("step_reward"), np.nan)
         if isinstance(spec, TrialSpec):
-            reward = np.where(given.pop("feedback"), reward, np.nan)
+            given["available"] = given["available"][..., : spec.num_actions]  # a grid may pad it
             return cls.of_trials(action, reward, num_actions=spec.num_actions, spec=spec, **given)
         if spec.continuous_actions:
             raise ValueError(f"{env.name} has continuous actions; replay scores discrete ones")
@@ -124,7 +136,8 @@ class History(struct.PyTreeNode):
         truncated = taken >= np.asarray(getattr(params, "max_steps_in_episode", np.inf))
         reward, feedback = _outcomes(reward, skipped)
         steps = Transition(obs, action, reward, next_obs, terminated, truncated, {}, feedback)  # type: ignore[arg-type]
-        return cls(spec, steps, skipped, None, begins)
+        new_block = (_shaped("new_block", given["new_block"], skipped) == 1) & (places > 0)
+        return cls(spec, steps, skipped, new_block if new_block.any() else None, begins)
 
 
 def _numbers(name: str, values: Any) -> NDArray[Any]:
@@ -152,6 +165,8 @@ def _choices(name: str, given: Any, num_actions: int) -> tuple[NDArray[Any], NDA
     choice = _numbers(name, given)
     if choice.ndim == 0 or choice.size == 0:
         raise ValueError(f"{name} must list at least one step")
+    if choice.shape[-1] == 1 < choice.size:
+        raise ValueError(f"{name} has shape {choice.shape}, but steps must lie along the last axis")
     skipped = np.isnan(choice) | (choice == MISSED)
     domain = Interval(0, num_actions - 1, integer=True)
     return _within(name, np.where(skipped, 0, choice), domain), skipped

@@ -131,7 +131,7 @@ class _Interpreter:
         sizes = table.array.shape[: len(shape)]
         first = 0
         for start, size, length in zip(corner, sizes, shape, strict=True):
-            first = first * size + jnp.clip(self._full(start), 0, size - length).astype(jnp.int32)
+            first = first * size + jnp.clip(self._full(start).astype(int), 0, size - length)
         table.store()
         offsets = np.asarray(np.ravel_multi_index(tuple(np.indices(shape)), sizes), np.int32)
         places = _stored(first) + offsets[..., None]

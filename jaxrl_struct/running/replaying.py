@@ -21,6 +21,7 @@ from jaxrl_struct.running.contracts import (
     traceable,
     typed_like,
 )
+from jaxrl_struct.running.failures import FailedRunsError
 from jaxrl_struct.running.history import History
 from jaxrl_struct.running.run import in_block
 
@@ -45,7 +46,10 @@ def replay(agent: Agent, history: History, key: PRNGKeyArray | None = None) -> d
         domain = dataclasses.replace(agent.reward_domain(), ranks=(1,))
         domain(f"each reward given to {type(agent).__name__}", rewards)
     with traceable(type(agent).__name__):
-        return _replay(agent, history, jax.random.key(0) if key is None else key)
+        results = _replay(agent, history, jax.random.key(0) if key is None else key)
+    if not is_traced(results) and np.isnan(results["log_likelihood"]).any():
+        raise FailedRunsError("a log-likelihood is NaN; the agent's state may overflow", results)
+    return results
 
 
 def require_likelihood(agent: Agent) -> None:

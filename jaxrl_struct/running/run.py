@@ -55,7 +55,8 @@ class Run(struct.PyTreeNode):
         step: Steps taken in the whole run.
         episode: Episodes that have ended.
         waiting: An episode must begin before the next step.
-        failed: Some action was invalid, or some reward was not finite.
+        failed: Some action was invalid, some reward was not finite, or an episode
+            outlasted the one step that its task declares.
     """
 
     streams: list[Stream]
@@ -89,6 +90,11 @@ class Dynamics:
         elif trained is not None:
             state = agent.transfer(trained, spec)
         obs, env_state = self.env.reset_env(key_at(streams[_EPISODES], 0), params)
+        if (
+            trained is not None
+            and (starts := self.env.starts_block(env_state, params)) is not False
+        ):
+            state = in_block(starts, key_at(streams[_INIT], 0), agent, state, spec)
         zero, no = jnp.int32(0), jnp.array(False)
         run = Run(streams, state, env_state, obs, zero, zero, zero, Sum.zero(), no, ~no, no)
         return jax.tree.map(strongly_typed, run)
@@ -145,7 +151,8 @@ class Dynamics:
         if isinstance(run.obs, jax.Array):
             own |= {"observation": run.obs, "next_observation": obs}
         require_new_names(signals, (*own, *_RESULT_NAMES))
-        signals |= own
+        new_block = (run.episode_steps == 0) & env.starts_block(run.env_state, params)
+        signals = {"feedback": feedback, "new_block": new_block} | signals | own
         ended = terminated | truncated
         run = run.replace(
             agent_state=typed_like(run.agent_state, learned if self.learn else state, "update"),
@@ -157,7 +164,10 @@ class Dynamics:
             episode_reward=run.episode_reward.plus(reward),
             truncated=truncated & ~terminated,
             waiting=ended,
-            failed=run.failed | ~valid | ~jnp.isfinite(reward),
+            failed=run.failed
+            | ~valid
+            | ~jnp.isfinite(reward)
+            | (env.one_step_episodes & ~terminated),
         )
         return run, {name: jnp.asarray(signal) for name, signal in signals.items()}
 

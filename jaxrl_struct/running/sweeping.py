@@ -1,6 +1,7 @@
 """Many runs of an agent in a task, over seeds and a grid."""
 
 import json
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -20,7 +21,7 @@ from jaxrl_struct.running.arguments import (
 from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.chunks import Chunk, Report, run_chunks
 from jaxrl_struct.running.contracts import require_new_names, traceable
-from jaxrl_struct.running.describing import described
+from jaxrl_struct.running.describing import as_json, described
 from jaxrl_struct.running.failures import marked
 from jaxrl_struct.running.layouts import bytes_of, measured, program_for
 from jaxrl_struct.running.lockstep import Lockstep
@@ -92,6 +93,7 @@ def sweep(
         if start is not None:
             fresh = fresh_state(group.settings["agent"], adapted, group.settings["env"])
             starts = Starts(start, plan, fresh)
+            _require_same_labels(_origin(start), adapted.labels(group.settings["env"]))
         first = plan.indices(group, np.zeros(1, int))
         one_job = _jobs(plan, starts, group, first, 1)
         with traceable(type(agent).__name__):
@@ -115,6 +117,9 @@ def sweep(
         "learn": bool(learn),
         "start": _origin(start),
     }
+    labels = {as_json(adapted.labels(group.settings["env"])) for group in groups}
+    if len(labels) == 1 and (shared := json.loads(labels.pop())):
+        config["labels"] = shared
     runs = results.dataset(budget.coords, config)
     if names:
         runs = runs.assign_coords(time=np.arange(runs.sizes["time"]))
@@ -155,6 +160,16 @@ def _run_chunk(
         results.write(name, (), chunk.rows, values)
     for name, values in signals.items():
         results.write_ragged(name, ("time",), chunk.rows, values)
+
+
+def _require_same_labels(origin: Any, labels: dict[str, Any]) -> None:
+    trained = origin.get("labels", {}) if isinstance(origin, dict) else {}
+    for name, new in json.loads(as_json(labels)).items():
+        if trained.get(name, new) != new:
+            raise ValueError(
+                f"start was trained with the {name} labels {reprlib.repr(trained[name])}, but this "
+                f"task has {reprlib.repr(new)}; make the two tasks phases of one design"
+            )
 
 
 def _origin(start: Any) -> Any:

@@ -32,7 +32,7 @@ def task():
 
 @pytest.mark.parametrize("agent", SCORED, ids=name_of)
 def test_replay_gives_the_signals_of_the_sweep_that_made_the_choices(agent, task):
-    probe = jrs.History.of_trials([0], [1], num_actions=3, stimulus=[[0], [0]])
+    probe = jrs.History.of_trials([0], [1], num_actions=3, features=[[0], [0]])
     shapes = jax.eval_shape(lambda: jrs.replay(agent, probe))
     signals = sorted(shapes.keys() - {"log_likelihood", "policy", "final_state"})
     record = *jrs.History.signals(*task), *signals
@@ -124,3 +124,9 @@ def test_an_unlikely_choice_is_scored_exactly_with_a_finite_gradient(agent):
 def test_the_mixture_of_experts_needs_three_dimensions():
     with pytest.raises(ValueError, match="stimuli of two features"):
         jrs.sweep(agents.MixtureOfExperts(), *jrs.make("TwoPhaseTransfer"), seeds=1, episodes=1)
+
+
+def test_rlwm_is_sticky_with_learning_off():
+    agent, task = agents.RLWM(stickiness=0.5), jrs.make("SetSize", set_sizes=[4])
+    runs = jrs.sweep(agent, *task, seeds=20, episodes=48, record="action", learn=False)
+    assert (runs["action"].diff("time") == 0).mean() > 0.9

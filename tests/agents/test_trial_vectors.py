@@ -63,7 +63,7 @@ def test_mixture_of_experts(weighting):
     colour, *features = np.transpose(case["colour_shape_orientation"])
     agent = agents.MixtureOfExperts(0.2, 0.1, 0.1, 1, 2, 1.5, context_weighting=weighting)
     expected = case[f"p_chosen_{weighting}"], case[f"loglik_{weighting}"]
-    result = replayed(agent, case, *expected, context=colour, stimulus=features, num_actions=3)
+    result = replayed(agent, case, *expected, context=colour, features=features, num_actions=3)
     # No blank expert prefers an action, so a first reward counts against each: δ = 0 − μ.
     close(result["expert_error"][0], [-1 / 2.5, -1 / 2])
     close(result["leaf_error"][0], [-1 / 3] * 3 + [-1 / 4] * 3 + [-1 / 6])

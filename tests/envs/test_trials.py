@@ -134,6 +134,7 @@ def test_a_data_frame_and_stray_spaces_give_the_same_design():
 def test_thirds_and_cells_that_are_never_shown():
     env, params = design(shares={"red": 1 / 3, "blue": 2 / 3}, **with_cell({}))
     assert env.table(params).count.tolist() == [[1, 1, 4]]
+    assert design(**with_cell("{}"))[1].phases == design(**with_cell({}))[1].phases
 
 
 @pytest.mark.parametrize(
@@ -162,11 +163,12 @@ def test_thirds_and_cells_that_are_never_shown():
         ({"share": {}}, "did you mean 'shares'"),
         ({"trials": 0}, "trials of phase 'A' must be"),
         ({"trials": 10**7}, "at most 1000000"),
+        ({"rules": pd.DataFrame({"Context": [0, 1], "cat": [1, 0]})}, "must be its index"),
         ({"rules": {}}, "rules of phase 'A' must be a dict"),
         ({"rules": {"red": "left"}}, "context 'red' of phase 'A' must be a dict"),
         ({"rules": {"red": {"cat": {}}}}, "'red' of phase 'A' has no trials"),
         ({"rules": {0: {"cat": "left", ("big", "dog"): "left"}}}, "same number of features"),
-        ({"rules": {c: {0: "left"} for c in range(400)}}, "400 contexts"),
+        ({"rules": {c: {0: "left"} for c in range(400)}}, "inputs of 400 × 1 values"),
         ({"actions": ["left", "left"]}, "repeats a label"),
         ({"actions": "lr"}, "list of labels"),
     ],
@@ -186,3 +188,40 @@ def test_versions_must_share_their_outline():
 def test_more_trials_than_the_design_has_are_refused(budget):
     with pytest.raises(ValueError, match=f"{budget} is 9, but this Trials task has only 8"):
         jrs.sweep(GUESSER, *design(), seeds=1, **{budget: 9})
+
+
+def test_a_trained_agent_meets_contexts_by_their_labels():
+    trained = played(design(trials=60), 50, (), jrs.agents.DeltaRule(), final_states=True)
+    reordered = design(trials=60, rules=dict(reversed(RULES.items())))
+    assert reordered[0].labels(reordered[1])["context"] == [["blue", "red"]]
+    runs = played(reordered, 50, (), jrs.agents.DeltaRule(), start=trained, learn=False)
+    assert runs["reward"].mean() > 0.9
+    with pytest.raises(ValueError, match=r"context labels .*'red'.* has .*'pink'"):
+        played(design(rules={"blue": RULES["red"], "pink": RULES["red"]}), 50, start=trained)
+    anew = design(trials=60, new_block=True)
+    runs = played(anew, 50, "value", jrs.agents.DeltaRule(), start=trained, learn=False)
+    assert (runs["value"] == 0.5).all()
+
+
+def test_labels_sort_naturally_and_headings_match_numbers():
+    rules = {"C10": {"2": "left", 10: "left"}, "C9": {2: "left", "10": "left"}}
+    env, params = design(rules=rules)
+    assert env.labels(params)["context"] == [["C9", "C10"]]
+    assert env.labels(params)["stimulus"] == [[2, 10]]
+
+
+@pytest.mark.parametrize("name", ["TwoPhaseTransfer", "ThreePhaseTransfer"])
+def test_editing_a_row_of_a_built_in_design_changes_no_other(name):
+    env, params = jrs.make(name)
+    versions = np.atleast_1d(env.design(params)["phases"])
+    rows = [row for phases in versions for x in phases.values() for row in x["rules"].values()]
+    assert len(set(map(id, rows))) == len(rows)
+
+
+@pytest.mark.parametrize("shares", [(0.333, 0.333, 0.334), (0.333333,) * 3, (0.3312, 0.34, 0.3288)])
+def test_rounded_shares_stay_balanced(shares):
+    rules = {context: {"cat": "left"} for context in range(3)}
+    env, params = design(trials=60, rules=rules, shares=dict(enumerate(shares)))
+    counts = env.table(params).count[0]
+    assert (60 * counts / counts.sum()).tolist() == [20, 20, 20]
+    assert counts.sum() <= 60

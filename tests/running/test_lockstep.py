@@ -9,6 +9,7 @@ import jaxrl_struct as jrs
 from jaxrl_struct.core.small import look_up
 from jaxrl_struct.running import layouts, sweeping
 from jaxrl_struct.running.lanes_last import across_lanes
+from tests.examples import Chain, Learner
 
 TABLE = np.arange(24.0).reshape(2, 3, 4)
 FUNCTIONS = {
@@ -17,6 +18,7 @@ FUNCTIONS = {
     "joins": lambda x, i: jnp.concatenate([jnp.stack(jnp.unstack(x, axis=1)), jnp.ones((1, 21))]),
     "reads": lambda x, i: (x[i], x[:, i - 2], look_up(jnp.asarray(TABLE), (1, i)), x[i + 99, 1]),
     "windows": lambda x, i: lax.dynamic_slice(x, (9 * i, i), (5, 2)),
+    "small indices": lambda x, i: jnp.arange(300.0)[jnp.uint8(200 + i)],
     "writes": lambda x, i: x.at[i, 1].add(1.0),
     "loops": lambda x, i: lax.while_loop(
         lambda c: c[1] < i, lambda c: (c[0] + x, c[1] + 1), (x, 0)
@@ -86,3 +88,11 @@ def test_a_run_that_overflows_is_reported():
         jrs.sweep(
             agent, *jrs.make("RichBandit", best_chance=1, other_chance=1), seeds=3, episodes=250
         )
+
+
+def test_a_task_whose_episodes_outlast_the_one_step_it_declares_is_caught():
+    env = type("Hasty", (Chain,), {"one_step_episodes": True})()
+    with pytest.raises(ValueError, match="does not end its episode"):
+        jrs.check_environment(env)
+    with pytest.raises(jrs.FailedRunsError, match="one_step_episodes"):
+        jrs.sweep(Learner(), env, seeds=2, episodes=5)

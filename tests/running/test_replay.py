@@ -110,13 +110,14 @@ def test_a_users_own_agent_replays_a_simulation():
         ({"choice": [0, 3]}, r"choice\[1\] must be .* at most 2, not 3"),
         ({"choice": [0, -2]}, r"choice\[1\] .* not -2"),
         ({"choice": ["a", "b"]}, "choice must be an array of numbers"),
+        ({"choice": [[0], [1]]}, "along the last axis"),
         ({"choice": []}, "at least one step"),
         ({"reward": [1]}, r"reward has shape \(1,\), but the choices need \(2,\)"),
         ({"reward": [1, -1]}, "each reward given to CTS must be .* not -1"),
         ({"reward": [1, 0.5]}, "each reward given to CTS must be a whole number"),
         ({"reward": [1, math.inf]}, r"reward\[1\] must be a finite"),
         ({"stimulus": [0, NAN]}, r"stimulus\[1\] .* not nan"),
-        ({"stimulus": [0, 10**6]}, "1,000,001 stimuli"),
+        ({"stimulus": [0, 10**6]}, "1 × 1,000,001 values"),
         ({"context": [0, -1]}, r"context\[1\] .* not -1"),
         ({"block": [0, NAN]}, r"block\[1\] .* not nan"),
         ({"set_size": [0, 1]}, r"set_size\[0\] .* at least 1"),
@@ -136,3 +137,18 @@ def test_under_jit_a_reward_outside_the_domain_gives_nan():
 def test_an_agent_without_a_likelihood_is_refused_by_name():
     with pytest.raises(ValueError, match="CorticostriatalNetwork has no policy"):
         scores(agents.CorticostriatalNetwork(), [0], [1])
+
+
+def test_blocks_reach_the_replay_of_a_tabular_agent_whatever_the_order_of_dimensions():
+    agent, task = agents.QLearning(), jrs.make("SetSize", set_sizes=[2, 2], observation="integer")
+    runs = jrs.sweep(
+        agent, *task, seeds=3, episodes=48, record=("value", *jrs.History.signals(*task))
+    )
+    result = jrs.replay(agent, jrs.History.of(runs.transpose("time", ...), *task))
+    np.testing.assert_allclose(result["value"], runs["value"], atol=1e-6)
+    np.testing.assert_allclose(result["policy"][:, 24], math.log(1 / 3), rtol=1e-5)
+
+
+def test_an_overflow_is_reported():
+    with pytest.raises(jrs.FailedRunsError, match="overflow"):
+        scores(agents.OpAL(0.0, 1.0), [0] * 300, [1] * 300)

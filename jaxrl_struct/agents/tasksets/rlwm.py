@@ -1,5 +1,7 @@
 """Reinforcement learning with working memory (Collins & Frank 2012)."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -11,7 +13,17 @@ from jaxrl_struct.agents.tasksets.trial_agent import (
     chosen,
     row,
 )
-from jaxrl_struct.core import NON_NEGATIVE, PROBABILITY, REAL, Scalar, Signals, Transition, param
+from jaxrl_struct.core import (
+    NON_NEGATIVE,
+    PROBABILITY,
+    REAL,
+    Noise,
+    Scalar,
+    Signals,
+    Spec,
+    Transition,
+    param,
+)
 from jaxrl_struct.core.small import one_hot, pick
 from jaxrl_struct.envs.trials import Trial, TrialSpec
 from jaxrl_struct.ops.mixtures import softmax_mixture
@@ -70,6 +82,14 @@ class RLWM(TrialAgent):
         return softmax_mixture(
             weights, self.inverse_temperature * sticky, obs.available, self.lapse
         )
+
+    def uniforms_per_step(self, spec: Spec) -> int:
+        return 1
+
+    def act(self, noise: Noise, state: RLWMState, obs: Trial) -> tuple[RLWMState, Array, Any]:
+        """Note the action here too, since evaluation discards what `update` changes."""
+        _, action, extras = super().act(noise, state, obs)
+        return state.replace(previous=action), action, extras
 
     def learned(self, state: RLWMState, trial: Transition) -> tuple[RLWMState, Signals]:
         def faded(memory: Array) -> Array:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import re
 import reprlib
 from collections.abc import Mapping
 from fractions import Fraction
@@ -73,6 +74,10 @@ def phases_domain(name: str, value: Any) -> Design:
     """Read a dict of phases by name, or a list of such dicts, one for each version."""
     if isinstance(value, Design):
         return value
+    if isinstance(value, Mapping) and "rules" in value and "trials" in value:
+        raise ValueError(
+            f"{name} must give each phase a name, as in {{'learn': {{'trials': ...}}}}"
+        )
     given = value if isinstance(value, list | tuple) and value else [value]
     versions = tuple(
         tuple(_phase(*entry) for entry in _entries(name, version, "phases by name"))
@@ -82,7 +87,10 @@ def phases_domain(name: str, value: Any) -> Design:
         tuple(dataclasses.replace(phase, rows=()) for phase in phases) for phases in versions
     }
     if len(outlines) > 1:
-        raise ValueError(f"the versions in {name} may differ only in their rules and shares")
+        raise ValueError(
+            f"{name} is a list of versions, which may differ only in their rules and shares; "
+            "phases that follow each other go in one dict"
+        )
     TRIALS(f"the sum of the trials in {name}", sum(phase.trials for phase in versions[0]))
     return Design(versions)
 
@@ -104,20 +112,35 @@ def _phase(name: Label, value: Any) -> Phase:
         for stimulus, kinds in shown.items()
         for kind in kinds
     ]
-    length = math.lcm(*(share.denominator for _, _, share, _ in weighted))
-    if length > MAX_TRIALS:
-        raise ValueError(f"the shares of {where} take over {MAX_TRIALS:,} trials to meet")
+    trials = int(TRIALS(f"trials of {where}", fields["trials"]))
+    counts = _round([share for _, _, share, _ in weighted], trials)
     return Phase(
         name,
-        int(TRIALS(f"trials of {where}", fields["trials"])),
+        trials,
         bool(flag(f"feedback of {where}", fields.get("feedback", True))),
         bool(flag(f"new_block of {where}", fields.get("new_block", False))),
-        tuple(Row(c, s, int(share * length), *kind) for c, s, share, kind in weighted),
+        tuple(Row(c, s, n, *kind) for (c, s, _, kind), n in zip(weighted, counts, strict=True)),
     )
+
+
+def _round(shares: list[Fraction], trials: int) -> list[int]:
+    """Return the smallest counts with these shares, or the nearest that fit in the phase."""
+    length = math.lcm(*(share.denominator for share in shares))
+    length = min(length, max(trials, math.ceil(1 / min(shares))))
+    counts = [int(share * length) for share in shares]
+    by_remainder = sorted(range(len(shares)), key=lambda row: counts[row] - shares[row] * length)
+    for row in by_remainder[: length - sum(counts)]:
+        counts[row] += 1
+    return counts
 
 
 def _cells(where: str, rules: Any) -> dict[Label, dict[Label, list[Any]]]:
     """Return the kinds of trial in each cell that is shown, by context and stimulus."""
+    if isinstance(rules, pd.DataFrame) and "context" in rules.columns.astype(str).str.lower():
+        raise ValueError(
+            f"rules of {where} has a column of contexts, but they must be its index, with a column "
+            "for each stimulus; use set_index, or pivot if it has a row for each cell"
+        )
     table = {
         context: dict(_entries(f"context {context!r} of {where}", row, "cells by stimulus"))
         for context, row in _entries(f"rules of {where}", rules, "rows by context")
@@ -137,6 +160,8 @@ def _cells(where: str, rules: Any) -> dict[Label, dict[Label, list[Any]]]:
 
 
 def _kinds(where: str, cell: Any) -> list[tuple[Label | None, tuple[tuple[Label, float], ...]]]:
+    if isinstance(cell, str) and cell.strip() == "{}":
+        return []
     if isinstance(cell, list):
         if not all(isinstance(offer, Mapping) for offer in cell):
             raise ValueError(f"{where} is a list, so it must hold offers such as {{'A1': 0.8}}")
@@ -161,9 +186,11 @@ def _shares(where: str, given: Any, contexts: list[Label]) -> dict[Label, Fracti
         if context not in shares:
             raise ValueError(f"shares of {where} lacks context {context!r}")
         Interval(1e-3, 1)(f"the share of {context!r} in {where}", shares[context])
-    if abs((summed := sum(shares.values())) - 1) > 1e-6:
+    if abs((summed := sum(shares.values())) - 1) > 0.002:
         raise ValueError(f"shares of {where} add up to {summed:.6g}; make them add up to 1")
-    return {context: Fraction(float(x)).limit_denominator(10_000) for context, x in shares.items()}
+    exact = {context: Fraction(float(x)).limit_denominator(10_000) for context, x in shares.items()}
+    whole = sum(exact.values())
+    return {context: share / whole for context, share in exact.items()}
 
 
 def _entries(where: str, value: Any, wanted: str) -> list[tuple[Label, Any]]:
@@ -185,7 +212,10 @@ def _label(where: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if _is_blank(value) or not isinstance(value, str | int | float):
         raise ValueError(f"{where} must be a name or a number, not {reprlib.repr(value)}")
-    return value.strip() if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # A file's headings are text, where the same labels in its cells are numbers.
+    return int(value) if re.fullmatch(r"\s*(0|-?[1-9]\d{0,17})\s*", value) else value.strip()
 
 
 def _is_blank(value: Any) -> bool:

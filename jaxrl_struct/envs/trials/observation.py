@@ -42,7 +42,7 @@ class TrialSpec(Spec):
         spec = cls(actions, None, None, num_contexts=contexts, stimulus_sizes=stimulus_sizes)
         if contexts * max(spec.num_stimuli * actions, contexts) > MAX_ENTRIES:
             raise ValueError(
-                f"{contexts:,} contexts, {spec.num_stimuli:,} stimuli and {actions:,} actions need "
-                f"tables of over {MAX_ENTRIES:,} entries; number them afresh in each block"
+                f"inputs of {contexts:,} × {spec.num_stimuli:,} values and {actions:,} actions "
+                f"need tables of over {MAX_ENTRIES:,} entries; number them afresh in each block"
             )
         return spec

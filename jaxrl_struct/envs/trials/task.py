@@ -1,5 +1,6 @@
 """The one environment behind every trial task."""
 
+import copy
 import dataclasses
 from functools import lru_cache
 from typing import Any
@@ -96,6 +97,10 @@ class TrialTask(Environment):
     def spec(self, params: Any) -> Spec:
         return self.table(params).spec if params.observation == "trial" else super().spec(params)
 
+    def labels(self, params: Any) -> dict[str, Any]:
+        """Return the labels of the actions and, for each block, of the contexts and stimuli."""
+        return copy.deepcopy(self.table(params).labels)
+
     def num_episodes(self, params: Any) -> int:
         return int(self.table(params).trials.sum())
 
@@ -118,10 +123,8 @@ class TrialTask(Environment):
         return self.get_obs(state, params), state.replace(time=jnp.int32(0))
 
     def starts_block(self, state: TrialState, params: Any) -> Bool[Array, ""] | bool:
-        block = self.table(params).block
-        if not block.any():
-            return False
-        return (state.trial == 0) & _entry(block != np.roll(block, 1), state.phase)
+        new_block = self.table(params).new_block
+        return (state.trial == 0) & _entry(new_block, state.phase) if new_block.any() else False
 
     def step_with(self, noise: Noise, state: TrialState, action: Any, params: Any) -> Step:
         """Pay, and draw the next trial. Without feedback the reward is 0."""
@@ -153,7 +156,6 @@ class TrialTask(Environment):
             "version": state.version,
             "phase": state.phase,
             "block": _entry(table.block, state.phase),
-            "feedback": _entry(table.feedback, state.phase),
             "encounter": pick(state.shown, state.row),
             "best_action": jnp.argmax(offer).astype(jnp.int32),
             "correct": pick(offer, signals["action"]) == largest(offer),

@@ -40,7 +40,7 @@ class ThreePhaseTransfer(TrialTask):
 
     def design(self, params: ThreePhaseParams) -> dict[str, Any]:
         def training(trials: int, shared: Any, single: Any) -> dict[str, Any]:
-            rules = {"C0": shared, "C1": shared, "C2": single}
+            rules = {"C0": dict(shared), "C1": dict(shared), "C2": dict(single)}
             return {"trials": trials, "rules": rules, "shares": {"C0": 0.25, "C1": 0.25, "C2": 0.5}}
 
         a, b, c = params.trials
@@ -49,7 +49,7 @@ class ThreePhaseTransfer(TrialTask):
             {
                 "A": training(a, {"S1": "A1", "S2": "A2"}, {"S1": "A3", "S2": "A4"}),
                 "B": training(b, shared, single),
-                "C": {"trials": c, "rules": {"C3": old, "C4": {"S3": "A1", "S4": "A2"}}},
+                "C": {"trials": c, "rules": {"C3": dict(old), "C4": {"S3": "A1", "S4": "A2"}}},
             }
             for old in (shared, single)
         ]
@@ -70,7 +70,7 @@ class TwoPhaseTransfer(TrialTask):
 
     def design(self, params: TwoPhaseParams) -> dict[str, Any]:
         training = {"C1": {"S1": "A1", "S2": "A2"}, "C2": {"S1": "A3", "S2": "A4"}}
-        test = {"C3": training["C1"], "C4": {"S1": "A1", "S2": "A4"}}
+        test = {"C3": dict(training["C1"]), "C4": {"S1": "A1", "S2": "A4"}}
         phases = {
             "training": {"trials": params.trials[0], "rules": training},
             "test": {"trials": params.trials[1], "rules": test},
