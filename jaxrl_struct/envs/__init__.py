@@ -2,8 +2,10 @@
 
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.delivery import Delivery
+from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid, GoalGridParams, GoalGridSpec
 from jaxrl_struct.envs.graph import Graph
+from jaxrl_struct.envs.labelled_goals import LabelledGoals
 from jaxrl_struct.envs.registry import ENVIRONMENTS, make
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 
@@ -12,11 +14,13 @@ __all__ = [
     "Cliff",
     "Conditioning",
     "Delivery",
+    "DiabolicalRooms",
     "FourRooms",
     "GoalGrid",
     "GoalGridParams",
     "GoalGridSpec",
     "Graph",
+    "LabelledGoals",
     "Rooms",
     "make",
 ]

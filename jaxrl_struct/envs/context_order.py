@@ -1,4 +1,4 @@
-"""An order of trials in which contexts come in short streaks."""
+"""Orders of trials in which contexts come in short streaks."""
 
 from typing import Self
 
@@ -42,3 +42,35 @@ class ContextOrder(struct.PyTreeNode):
             streak=jnp.where(leave, 1, self.streak + 1),
             remaining=remaining - (contexts == context),
         )
+
+
+class BlockOrder(struct.PyTreeNode):
+    """The current block and context, and every context's trials to come in that block."""
+
+    block: Int[Array, ""]
+    context: Int[Array, ""]
+    remaining: Int[Array, " contexts"]
+
+    @classmethod
+    def before_start(cls, contexts: int) -> Self:
+        """Return an order whose next trial is the first."""
+        return cls(jnp.int32(-1), jnp.int32(0), jnp.zeros(contexts, jnp.int32))
+
+    def advance(
+        self,
+        uniforms: Float[Array, "2"],
+        trials: Int[Array, "blocks contexts"],
+        repeat: Float[Array, " blocks"],
+    ) -> Self:
+        """Draw the next trial's context; after the last block, start over.
+
+        Keep a context that has trials left with probability `repeat[block]`. Otherwise draw
+        among all contexts, that one too, in proportion to their remaining trials.
+        """
+        anew = total(self.remaining) == 0
+        block = (self.block + anew) % len(trials)
+        remaining = jnp.where(anew, trials[block], self.remaining)
+        stay = (self.remaining[self.context] > 0) & (uniforms[0] < repeat[block])
+        context = jnp.where(stay, self.context, ops.draw(uniforms[1], remaining.astype(float)))
+        remaining -= jnp.arange(len(remaining)) == context
+        return self.replace(block=block, context=context, remaining=remaining)

@@ -9,7 +9,6 @@ import numpy as np
 from flax import struct
 from gymnax.environments import spaces
 from jaxtyping import Array, Int, PRNGKeyArray
-from numpy.typing import NDArray
 
 from jaxrl_struct import ops
 from jaxrl_struct.core import (
@@ -26,7 +25,7 @@ from jaxrl_struct.core import (
 )
 from jaxrl_struct.envs import grid_geometry as geometry
 from jaxrl_struct.envs.context_order import ContextOrder
-from jaxrl_struct.envs.grid_geometry import MOVEMENTS, WAIT
+from jaxrl_struct.envs.grid_geometry import WAIT
 
 MAX_CONTEXTS = 1000
 CORNERS = ((0, 0), (0, 5), (5, 0), (5, 5))
@@ -37,15 +36,6 @@ MAPPINGS = (
     (4, 4, 1, 3, 0, 2, 4, 4),
 )
 """The paper's four goals and four mappings."""
-
-
-def _mappings_domain(name: str, value: Any) -> NDArray[np.int32]:
-    mappings = Interval(0, WAIT, integer=True, ranks=(2,))(name, value)
-    for context, movement in np.argwhere(~(mappings[..., None] == np.arange(WAIT)).any(1)):
-        raise ValueError(
-            f"{name}[{context}] has no key for {MOVEMENTS[movement]}; set one key to {movement}"
-        )
-    return mappings
 
 
 class GoalGridParams(Params):
@@ -62,7 +52,7 @@ class GoalGridParams(Params):
     """
 
     goals: Any = param((CORNERS[0], CORNERS[3]) * 2, geometry.cells_domain)
-    mappings: Any = param((MAPPINGS[0], MAPPINGS[0], MAPPINGS[1], MAPPINGS[1]), _mappings_domain)
+    mappings: Any = param((MAPPINGS[0],) * 2 + (MAPPINGS[1],) * 2, geometry.mappings_domain)
     trials_per_context: Any = param(4, Interval(0, 10**6, integer=True, ranks=(0, 1)))
     hazard: Any = param((0.5, 0.67, 0.67, 0.75, 1.0, 1.0), Interval(0, 1, ranks=(0, 1)))
     size: tuple[int, int] = static((6, 6), geometry.size_domain)
@@ -171,13 +161,9 @@ class GoalGrid(Environment):
 
     def assess(self, state: GoalGridState, params: GoalGridParams, signals: Signals) -> Signals:
         """Score a `reward_estimate` [cell] and a `key_estimate` [key, movement], if reported."""
-        context, scores = state.order.context, {}
-        if "reward_estimate" in signals:
-            goal = _cell(params.goals, params)[context]
-            scores["reward_divergence"] = ops.reward_divergence(signals["reward_estimate"], goal)
-        if "key_estimate" in signals:
-            truth = params.mappings[context]
-            scores["mapping_divergence"] = ops.mapping_divergence(signals["key_estimate"], truth)
+        context = state.order.context
+        goal = _cell(params.goals, params)[context]
+        scores = divergences(signals, goal, params.mappings[context])
         return {"context": context, "cell": state.cell} | scores
 
     def _start_trial(
@@ -192,6 +178,16 @@ class GoalGrid(Environment):
             time=jnp.int32(0),
         )
         return self.get_obs(state), state
+
+
+def divergences(signals: Signals, goal: Array, mapping: Array) -> Signals:
+    """Return how far from the truth are those of an agent's estimates that `signals` holds."""
+    scores = {}
+    if "reward_estimate" in signals:
+        scores["reward_divergence"] = ops.reward_divergence(signals["reward_estimate"], goal)
+    if "key_estimate" in signals:
+        scores["mapping_divergence"] = ops.mapping_divergence(signals["key_estimate"], mapping)
+    return scores
 
 
 def _cell(xy: Any, params: GoalGridParams) -> Any:

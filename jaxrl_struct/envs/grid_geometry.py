@@ -37,6 +37,16 @@ def cells_domain(name: str, value: Any) -> NDArray[np.int32]:
     return cells
 
 
+def mappings_domain(name: str, value: Any) -> NDArray[np.int32]:
+    """Read rows that give each key's movement, and have a key for every direction."""
+    mappings = Interval(0, WAIT, integer=True, ranks=(2,))(name, value)
+    for row, movement in np.argwhere(~(mappings[..., None] == np.arange(WAIT)).any(1)):
+        raise ValueError(
+            f"{name}[{row}] has no key for {MOVEMENTS[movement]}; set one key to {movement}"
+        )
+    return mappings
+
+
 def walls_domain(name: str, value: Any) -> NDArray[np.int32]:
     """Read solid cells (x, y) and walls ((x, y), (x′, y′)); a solid cell is paired with itself."""
     forms = f"{name} must be a list of solid cells (x, y) or of neighbours ((x, y), (x2, y2))"

@@ -13,13 +13,18 @@ from jaxrl_struct.core.fields import fields_of
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.delivery import Delivery
+from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid
 from jaxrl_struct.envs.graph import Graph
+from jaxrl_struct.envs.labelled_goals import LabelledGoals
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
     kind.__name__: kind
-    for kind in (GoalGrid, FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery)
+    for kind in (
+        *(GoalGrid, LabelledGoals, DiabolicalRooms),
+        *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery),
+    )
 }
 
 

@@ -8,6 +8,9 @@ from jaxrl_struct.core.names import require_known
 from jaxrl_struct.experiments import (
     bacon2017,
     franklin2018,
+    franklin2018_information,
+    franklin2018_rooms,
+    franklin2020,
     machado2017,
     ribas_fernandes2011,
     schultz1997,
@@ -25,6 +28,9 @@ EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
     "bacon2017": bacon2017.run,
     "machado2017": machado2017.run,
     "franklin2018": franklin2018.run,
+    "franklin2018-rooms": franklin2018_rooms.run,
+    "franklin2018-information": franklin2018_information.run,
+    "franklin2020": franklin2020.run,
 }
 
 

@@ -7,6 +7,8 @@ from jaxrl_struct.ops.choice import (
 )
 from jaxrl_struct.ops.crp import crp_log_prior, crp_log_weight, crp_probabilities
 from jaxrl_struct.ops.estimators import (
+    goal_estimate,
+    goal_log_likelihood,
     key_estimate,
     mapping_log_likelihood,
     mapping_log_likelihood_gain,
@@ -14,7 +16,13 @@ from jaxrl_struct.ops.estimators import (
     reward_log_likelihood,
     reward_log_likelihood_gain,
 )
-from jaxrl_struct.ops.information import mapping_divergence, reward_divergence
+from jaxrl_struct.ops.guessing import crp_guessing_cost, independence_benefit
+from jaxrl_struct.ops.information import (
+    conditional_entropy,
+    mapping_divergence,
+    mutual_information,
+    reward_divergence,
+)
 from jaxrl_struct.ops.partitions import (
     best_partition,
     best_partition_scores,
@@ -32,16 +40,22 @@ __all__ = [
     "best_partition_scores",
     "best_splits",
     "best_subset",
+    "conditional_entropy",
+    "crp_guessing_cost",
     "crp_log_prior",
     "crp_log_weight",
     "crp_probabilities",
     "draw",
     "draw_epsilon_greedy",
     "epsilon_greedy",
+    "goal_estimate",
+    "goal_log_likelihood",
+    "independence_benefit",
     "key_estimate",
     "mapping_divergence",
     "mapping_log_likelihood",
     "mapping_log_likelihood_gain",
+    "mutual_information",
     "option_arrival_value",
     "reinforced",
     "reward_divergence",

@@ -17,6 +17,27 @@ def reward_estimate(wins: Array, visits: Array, prior_count: Scalar) -> Array:
     return (wins + prior_count) / (visits + prior_count)
 
 
+def goal_estimate(
+    wins: Float[Array, " goals"], visits: Float[Array, " goals"], prior_count: Scalar
+) -> Float[Array, " goals"]:
+    """Return the chance that each of G labelled goals is the one that pays.
+
+    p[g] = (ε + W[g] + Σₕ F[h] / (G − 1)) / (n + G ε), over the h ≠ g. W counts the paid arrivals,
+    F the unpaid ones, and n all of them.
+    """
+    support, against = _goal_support(wins, visits, prior_count)
+    return support / (support + against)
+
+
+def goal_log_likelihood(
+    wins: Float[Array, " goals"], visits: Float[Array, " goals"], prior_count: Scalar
+) -> Float[Array, ""]:
+    """Return the sum over labelled goals of W log p + F log(1 − p)."""
+    support, against = _goal_support(wins, visits, prior_count)
+    whole = total(visits) + len(visits) * prior_count
+    return total(wins * jnp.log(support / whole) + (visits - wins) * jnp.log(against / whole))
+
+
 def key_estimate(
     presses: Float[Array, "keys movements+1"], prior_count: Scalar
 ) -> Float[Array, "keys movements"]:
@@ -76,6 +97,14 @@ def mapping_log_likelihood_gain(
     return jnp.where(moved, scored, 0.0) - _rescaling(
         moves, moves + waits + movements * prior_count
     )
+
+
+def _goal_support(wins: Array, visits: Array, prior_count: Scalar) -> tuple[Array, Array]:
+    """Return the numerators of p and of 1 − p. Each adds ε last, so rounding cannot make it 0."""
+    losses, others = visits - wins, len(visits) - 1
+    shared = (total(losses) - losses) / others
+    against = (total(wins) - wins) + losses + (others - 1) * shared
+    return wins + shared + prior_count, against + others * prior_count
 
 
 def _term(count: Array, prior: Scalar, rest: Array) -> Array:

@@ -1,7 +1,29 @@
-"""Divergences of an agent's beliefs from the truth, in bits."""
+"""Entropies of sequences, and divergences of an agent's beliefs from the truth, in bits."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+Symbols = Int[ArrayLike, " items"] | list[int]
+
+
+def alike(**sequences: Symbols) -> list[Bool[Array, "items items"]]:
+    """Return, for each of some equally long sequences, which pairs of its items are equal."""
+    arrays = {name: jnp.asarray(symbols) for name, symbols in sequences.items()}
+    shapes = {name: x.shape for name, x in arrays.items()}
+    if len(set(shapes.values())) > 1 or any(x.ndim != 1 or not x.size for x in arrays.values()):
+        raise ValueError(f"give one symbol for each of one or more items, not the shapes {shapes}")
+    return [x[:, None] == x for x in arrays.values()]
+
+
+def conditional_entropy(symbols: Symbols, given: Symbols) -> Float[Array, ""]:
+    """Return H(symbol | given) of an item drawn uniformly from two paired sequences."""
+    same, same_given = alike(symbols=symbols, given=given)
+    return jnp.log2(same_given.sum(1) / (same & same_given).sum(1)).mean()
+
+
+def mutual_information(one: Symbols, other: Symbols) -> Float[Array, ""]:
+    """Return H(one) − H(one | other) of an item drawn uniformly from two paired sequences."""
+    return conditional_entropy(one, jnp.zeros(len(one), int)) - conditional_entropy(one, other)
 
 
 def reward_divergence(rewards: Float[Array, " cells"], goal: Int[Array, ""]) -> Float[Array, ""]:

@@ -1,6 +1,6 @@
 """Value iteration on a deterministic graph."""
 
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import chex
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.custom_derivatives import SymbolicZero
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxrl_struct.core import Scalar
 from jaxrl_struct.core.batching import with_batch_axes
@@ -23,19 +23,50 @@ def arrival_values(
     successors: Int[Array, "cells moves"],
     discount: Scalar,
     tolerance: Scalar = 0.01,
+    *,
+    absorbing: Bool[Array, " cells"] | None = None,
+    in_place: bool = True,
+    floored: bool = False,
 ) -> Float[Array, " cells"]:
     """Return R[s] + γ V[s], what it is worth to arrive in each cell; Q[s, m] is this at s′.
 
     From V = 0, sweep the cells in index order and in place, V[s] ← maxₘ R[s′] + γ V[s′] with
     s′ = `successors[s, m]`. Stop after the first sweep that changes no V by more than `tolerance`.
+
+    Args:
+        absorbing: Cells that every move leads back to, so that they pay again on each step.
+        in_place: If False, a sweep reads only the values of the sweep before.
+        floored: Keep every V at 0 or more.
     """
     rewards, successors = jnp.asarray(rewards, float), jnp.asarray(successors)
     chex.assert_shape(successors, (*rewards.shape, None))
     discount, tolerance = (jnp.asarray(x, rewards.dtype) for x in (discount, tolerance))
-    return _differentiable(rewards, discount, tolerance, successors)
+    if absorbing is not None:
+        absorbing = jnp.asarray(absorbing, rewards.dtype)  # as wide as the values that it selects
+        chex.assert_equal_shape([rewards, absorbing])
+    return _planner(in_place, floored)(rewards, discount, tolerance, absorbing, successors)
 
 
-def _sweeps(rewards: Array, discount: Array, tolerance: Array, successors: Array) -> Array:
+@cache
+def _planner(in_place: bool, floored: bool) -> Any:
+    """Return `_sweeps` with its own rules for `vmap` and `grad`."""
+    sweeps = partial(_sweeps, in_place, floored)
+    batchable = custom_vmap(lambda *problem: sweeps(*problem))
+    batchable.def_vmap(partial(_batch_last, sweeps))
+    planner = jax.custom_jvp(lambda *problem: batchable(*problem))
+    planner.defjvp(lambda *given: _tangent(planner, sweeps, *given), symbolic_zeros=True)
+    return planner
+
+
+def _sweeps(
+    in_place: bool,
+    floored: bool,
+    rewards: Array,
+    discount: Array,
+    tolerance: Array,
+    absorbing: Array | None,
+    successors: Array,
+) -> Array:
     """Plan for one problem, or for many on one graph along trailing axes."""
     successors = successors.astype(jnp.uint32)  # unsigned indices need no wrapping
     threshold = discount * tolerance
@@ -44,11 +75,16 @@ def _sweeps(rewards: Array, discount: Array, tolerance: Array, successors: Array
         return lax.dynamic_index_in_dim(table, cell, keepdims=False)
 
     def sweep(carry: tuple[Array, Array, Any]) -> tuple[Array, Array, Any]:
-        values, last_change, count = carry
+        before, last_change, count = carry
 
         def back_up(values: Array, cell: Any, change: Array) -> tuple[Array, Array, Array]:
-            best = reduce(larger, [row(values, to) for to in row(successors, cell)])
-            old = row(values, cell)
+            read = values if in_place else before
+            best = reduce(larger, [row(read, to) for to in row(successors, cell)])
+            old = row(read, cell)
+            if absorbing is not None:
+                best = jnp.where(row(absorbing, cell) > 0, old, best)
+            if floored:
+                best = larger(best, jnp.zeros_like(best))
             new = jnp.where(last_change > threshold, row(rewards, cell) + discount * best, old)
             return values, new, larger(change, jnp.abs(new - old))
 
@@ -57,8 +93,8 @@ def _sweeps(rewards: Array, discount: Array, tolerance: Array, successors: Array
             values, previous, change = carry
             return back_up(values.at[cell - 1].set(previous), cell, change)
 
-        first = back_up(values, 0, jnp.zeros_like(last_change))
-        values, last, change = lax.fori_loop(jnp.uint32(1), jnp.uint32(len(values)), visit, first)
+        first = back_up(before, 0, jnp.zeros_like(last_change))
+        values, last, change = lax.fori_loop(jnp.uint32(1), jnp.uint32(len(before)), visit, first)
         return values.at[-1].set(last), change, count + 1
 
     def unsettled(carry: tuple[Array, Array, Any]) -> Array:
@@ -67,38 +103,28 @@ def _sweeps(rewards: Array, discount: Array, tolerance: Array, successors: Array
     return lax.while_loop(unsettled, sweep, (rewards, jnp.full_like(rewards[0], jnp.inf), 0))[0]
 
 
-_batchable = custom_vmap(lambda *problem: _sweeps(*problem))
-
-
-@_batchable.def_vmap
-def _batch_last(size: int, batched: list[bool], *problem: Array) -> tuple[Array, bool]:
+def _batch_last(sweeps: Any, size: int, batched: list[Any], *problem: Any) -> tuple[Array, bool]:
     """Put the batch axis last, where a CPU's vector units work on many problems at once."""
     problem = with_batch_axes(size, batched, problem)
     *numbers, graphs = problem
 
     def on_one_graph() -> Array:
-        rewards, discount, tolerance = (jnp.moveaxis(x, 0, -1) for x in numbers)
-        return jnp.moveaxis(_sweeps(rewards, discount, tolerance, graphs[0]), -1, 0)
+        moved = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), numbers)
+        return jnp.moveaxis(sweeps(*moved, graphs[0]), -1, 0)
 
     if not batched[-1]:
         return on_one_graph(), True
     # Each agent carries its own copy of the map, but the copies are nearly always equal.
     shared = jnp.bitwise_or.reduce((graphs ^ graphs[0]).ravel()) == 0
-    return lax.cond(shared, on_one_graph, lambda: jax.vmap(_sweeps)(*problem)), True
+    return lax.cond(shared, on_one_graph, lambda: jax.vmap(sweeps)(*problem)), True
 
 
-_differentiable = jax.custom_jvp(lambda *problem: _batchable(*problem))
-
-
-def _tangent(problem: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+def _tangent(planner: Any, sweeps: Any, problem: Any, tangents: Any) -> tuple[Array, Array]:
     """Differentiate by explicit Jacobians, since `grad` cannot run a while loop backwards."""
-    values = _differentiable(*problem)
+    values = planner(*problem)
     change = jnp.zeros_like(values)
     for index, tangent in enumerate(tangents[:2]):
         if not isinstance(tangent, SymbolicZero):
-            jacobian = jax.jacfwd(_sweeps, index)(*problem)
+            jacobian = jax.jacfwd(sweeps, index)(*problem)
             change += jnp.tensordot(jacobian, tangent, tangent.ndim, precision="highest")
     return values, change
-
-
-_differentiable.defjvp(_tangent, symbolic_zeros=True)

@@ -1,15 +1,18 @@
 """Agents that cluster contexts under a Chinese restaurant prior."""
 
+import math
+from functools import partial
 from typing import ClassVar
 
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxrl_struct.agents.clustering import beam
 from jaxrl_struct.agents.clustering.counts import Cluster
+from jaxrl_struct.agents.clustering.exact import Exact
 from jaxrl_struct.agents.clustering.inference import Partitions
-from jaxrl_struct.agents.clustering.model_based import GridState, ModelBased
-from jaxrl_struct.core import POSITIVE, Scalar, Spec, Transition, param
-from jaxrl_struct.envs import GoalGridSpec
+from jaxrl_struct.agents.clustering.model_based import GridState, ModelBased, keyword
+from jaxrl_struct.core import POSITIVE, Interval, Scalar, Spec, Transition, optional, param, static
 from jaxrl_struct.ops.partitions import MAX_ITEMS
 
 
@@ -18,42 +21,54 @@ class Clustering(ModelBased):
 
     Attributes:
         concentration: α, the prior's taste for new clusters.
+        beam_width: Search a beam of this many partitions, or of one for each context if that is
+            more. With None the search is exact up to 14 contexts, and a beam of 256 beyond.
     """
 
     concentration: Scalar = param(1.0, POSITIVE, fit=(0.01, 100.0))
+    beam_width: int | None = keyword(
+        static(None, optional(Interval(1, beam.MAX_WIDTH, integer=True)))
+    )
 
     partitions: ClassVar[tuple[str, ...]]
     """The evidence behind each partition: "reward", "mapping", or "joint" for their sum."""
 
+    own_published: ClassVar = {"LabelledGoals": {"concentration": math.exp(-0.5)}}
+
     def init(self, key: PRNGKeyArray, spec: Spec) -> GridState:
-        contexts = self._grid_spec(spec).num_contexts
-        partitions = Partitions.blank(contexts, self.partitions)
-        return super().init(key, spec).replace(partitions=partitions)
+        state = super().init(key, spec)
+        return state.replace(partitions=self._blank_partitions(len(state.counts.visits)))
 
     def transfer(self, state: GridState, spec: Spec) -> GridState:
         """Also score the counts afresh, as there may be new contexts or other hyperparameters."""
         state = super().transfer(state, spec)
-        arrival, evidence = state.partitions.arrival, state.counts.evidence(self.prior_count)
-        arrival = jnp.pad(arrival, (0, len(state.counts.visits) - len(arrival)), constant_values=-1)
-        evidence = {name: evidence[name] for name in self.partitions}
-        return state.replace(partitions=Partitions.of(arrival, evidence, self.concentration))
+        contexts, arrival = len(state.counts.visits), state.partitions.arrival
+        arrival = jnp.pad(arrival, (0, contexts - len(arrival)), constant_values=-1)
+        evidence = partial(state.counts.evidence, self.prior_count)
+        blank = self._blank_partitions(contexts)
+        return state.replace(partitions=blank.having_seen(arrival, evidence, self.concentration))
 
     def begin_episode(self, state: GridState, obs: Array) -> GridState:
-        return state.replace(partitions=state.partitions.enter(obs[0], self.concentration))
+        counts = state.counts
+        partitions = state.partitions.observe(partial(counts.trial_gains, self.prior_count))
+        evidence = partial(counts.evidence, self.prior_count)
+        partitions = partitions.enter(obs[0], evidence, self.concentration)
+        return state.replace(counts=counts.scored(), partitions=partitions)
 
     def learned(self, state: GridState, step: Transition) -> GridState:
         state = super().learned(state, step)
-        gains = state.counts.gains(step, state.partitions.order, self.prior_count)
+        gains = partial(state.counts.gains, step, self.prior_count)
         return state.replace(partitions=state.partitions.observe(gains))
 
-    def _grid_spec(self, spec: Spec) -> GoalGridSpec:
-        spec = super()._grid_spec(spec)
-        if spec.num_contexts > MAX_ITEMS:
+    def _blank_partitions(self, contexts: int) -> Partitions:
+        if self.beam_width is None and contexts <= MAX_ITEMS:
+            return Exact.blank(contexts, self.partitions)
+        if contexts > beam.MAX_CONTEXTS:
             raise ValueError(
-                f"goals lists {spec.num_contexts} contexts, but the exact search of "
-                f"{type(self).__name__} takes at most {MAX_ITEMS}; use fewer, or FlatModelBased"
+                f"the task has {contexts} contexts, but {type(self).__name__} takes at most "
+                f"{beam.MAX_CONTEXTS}; use fewer, or FlatModelBased"
             )
-        return spec
+        return beam.Beam.blank(contexts, self.partitions, self.beam_width or beam.DEFAULT_WIDTH)
 
 
 class JointClustering(Clustering):

@@ -1,96 +1,127 @@
-"""What each context has taught an agent."""
+"""What each context has taught an agent: what its keys do, and where it pays."""
 
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 from jaxrl_struct import ops
+from jaxrl_struct.agents.clustering.inference import Pool
 from jaxrl_struct.core import Scalar, Transition
 from jaxrl_struct.core.small import look_up, total
-from jaxrl_struct.envs import GoalGridSpec
 from jaxrl_struct.envs.grid_geometry import WAIT
 
 Cluster = Bool[Array, " contexts"]
 
 
 class Counts(struct.PyTreeNode):
-    """Steps that ended in each cell, those of them that paid, and what each key did."""
+    """Arrivals at each place, those of them that paid, and what each key did.
 
-    visits: Float[Array, "contexts cells"]
-    wins: Float[Array, "contexts cells"]
+    A subclass is a model of the goal. It says what the places are, and how to score them.
+    """
+
+    visits: Float[Array, "contexts places"]
+    wins: Float[Array, "contexts places"]
     presses: Float[Array, "contexts keys 5"]
 
-    @classmethod
-    def blank(cls, spec: GoalGridSpec) -> Self:
-        """Return the counts of an agent with no experience."""
-        by_cell = jnp.zeros((spec.num_contexts, len(spec.successors)))
-        return cls(by_cell, by_cell, jnp.zeros((spec.num_contexts, spec.num_actions, WAIT + 1)))
+    softmaxes: ClassVar[int]
+    """How many times the authors apply the softmax to this model's values."""
+
+    scored_by_trial: ClassVar[bool]
+    """Whether arrivals reach the partitions when the next trial begins, and not at each step."""
+
+    def arrived(self, step: Transition) -> Self:
+        """Count where one step ended."""
+        raise NotImplementedError
+
+    def estimate(self, wins: Array, visits: Array, prior_count: Scalar) -> Array:
+        """Return each place's chance of paying, from one cluster's counts."""
+        raise NotImplementedError
+
+    def log_likelihood(self, wins: Array, visits: Array, prior_count: Scalar) -> Array:
+        """Return the log-likelihood of one cluster's arrivals."""
+        raise NotImplementedError
+
+    def reward_gain(self, step: Transition, prior_count: Scalar, order: Any, pool: Pool) -> Array:
+        """Return how the step counted last changed that, unless the model is `scored_by_trial`."""
+        raise NotImplementedError
+
+    def trial_gains(self, prior_count: Scalar, order: Any, pool: Pool) -> dict[str, Array]:
+        """Return the changes in log-likelihood that were put off until the trial was over."""
+        return {}
+
+    def scored(self) -> Self:
+        """Return the counts with nothing put off."""
+        return self
+
+    def payoffs(self, estimate: Array, obs: Array, cells: int) -> tuple[Array, Array | None]:
+        """Return each cell's reward to plan with, and the cells that absorb, if any do."""
+        raise NotImplementedError
+
+    def prediction(
+        self, cluster: Cluster, step: Transition, prior_count: Scalar
+    ) -> tuple[Float[Array, ""], Any]:
+        """Return the reward that `cluster` predicts for a step, and whether the step tests it."""
+        raise NotImplementedError
 
     def widened(self, contexts: int) -> Self:
         """Add contexts without data until there are at least `contexts`."""
         more = max(contexts - len(self.visits), 0)
-        return jax.tree.map(lambda x: jnp.pad(x, [(0, more)] + [(0, 0)] * (x.ndim - 1)), self)
+
+        def pad(x: Array) -> Array:
+            return jnp.pad(x, [(0, more)] + [(0, 0)] * (x.ndim - 1))
+
+        return self.replace(visits=pad(self.visits), wins=pad(self.wins), presses=pad(self.presses))
 
     def add(self, step: Transition) -> Self:
         """Count one step, also one that waited or was blocked."""
-        context, cell, movement = step.next_obs
-        return self.replace(
-            visits=self.visits.at[context, cell].add(1.0),
-            wins=self.wins.at[context, cell].add(step.reward),
-            presses=self.presses.at[context, step.action, movement].add(1.0),
-        )
+        context, _, movement = step.next_obs[:3]
+        presses = self.presses.at[context, step.action, movement].add(1.0)
+        return self.arrived(step).replace(presses=presses)
 
-    def rewards(self, cluster: Cluster, prior_count: Scalar) -> Float[Array, " cells"]:
+    def rewards(self, cluster: Cluster, prior_count: Scalar) -> Float[Array, " places"]:
         """Return the reward estimate of the contexts in `cluster`, pooled."""
-        wins, visits = pooled(self.wins, cluster), pooled(self.visits, cluster)
-        return ops.reward_estimate(wins, visits, prior_count)
+        return self.estimate(pooled(self.wins, cluster), pooled(self.visits, cluster), prior_count)
 
     def keys(self, cluster: Cluster, prior_count: Scalar) -> Float[Array, "keys 4"]:
         """Return P(key | movement) of the contexts in `cluster`, pooled."""
         return ops.key_estimate(pooled(self.presses, cluster), prior_count)
 
-    def evidence(self, prior_count: Scalar) -> dict[str, Float[Array, " subsets"]]:
-        """Return the log-likelihoods of every subset of the contexts."""
-
-        def score(counts: Counts) -> dict[str, Array]:
-            reward = ops.reward_log_likelihood(counts.wins, counts.visits, prior_count)
-            return _by_partition(reward, ops.mapping_log_likelihood(counts.presses, prior_count))
-
-        return jax.vmap(score)(jax.tree.map(ops.subset_sums, self))
+    def evidence(self, prior_count: Scalar, pool: Pool) -> dict[str, Array]:
+        """Return the log-likelihoods of each of a pool's clusters."""
+        reward = jax.vmap(self.log_likelihood, (0, 0, None))(
+            pool(self.wins), pool(self.visits), prior_count
+        )
+        mapping = jax.vmap(ops.mapping_log_likelihood, (0, None))(pool(self.presses), prior_count)
+        return by_partition(reward=reward, mapping=mapping)
 
     def gains(
-        self, step: Transition, order: Int[Array, " contexts"], prior_count: Scalar
-    ) -> dict[str, Float[Array, " subsets"]]:
-        """Return how the step counted last changed both log-likelihoods of every cluster.
+        self, step: Transition, prior_count: Scalar, order: Any, pool: Pool
+    ) -> dict[str, Array]:
+        """Return how the step counted last changed the log-likelihoods of a pool's clusters.
 
-        The clusters are the last context of `order` joined with each subset of the others.
+        The clusters all hold the step's context, and the pool takes the contexts in `order`.
         """
-
-        def earlier(by_context: Array, newest: Array | float = 0.0) -> Array:
-            return (by_context[-1] - newest) + ops.subset_sums(by_context[:-1])
-
-        _, cell, movement = step.next_obs
-        won, wins = step.reward > 0, look_up(self.wins, (order, cell))
-        losses = look_up(self.visits, (order, cell)) - wins
-        alike, unlike = jnp.where(won, wins, losses), jnp.where(won, losses, wins)
-        reward = ops.reward_log_likelihood_gain(
-            earlier(alike, 1), earlier(unlike), won, prior_count
-        )
-
+        movement = step.next_obs[2]
         moved, presses = movement != WAIT, look_up(self.presses, (order, step.action))
         alike = total(jnp.where(jnp.arange(WAIT) == movement, presses[:, :WAIT], 0.0), axis=1)
         unlike, waits = total(presses[:, :WAIT], axis=1) - alike, presses[:, WAIT]
         mapping = ops.mapping_log_likelihood_gain(
-            earlier(alike, moved), earlier(unlike), earlier(waits, ~moved), moved, prior_count
+            pool(alike) - moved, pool(unlike), pool(waits) - ~moved, moved, prior_count
         )
-        return _by_partition(reward, mapping)
+        if self.scored_by_trial:
+            return by_partition(mapping=mapping)
+        return by_partition(
+            reward=self.reward_gain(step, prior_count, order, pool), mapping=mapping
+        )
 
 
-def _by_partition(reward: Array, mapping: Array) -> dict[str, Array]:
-    return {"reward": reward, "mapping": mapping, "joint": reward + mapping}
+def by_partition(**parts: Array) -> dict[str, Array]:
+    """Return the reward and mapping parts of some log-likelihoods, with their sum as "joint"."""
+    first, *others = parts.values()
+    return parts | {"joint": sum(others, first)}
 
 
 def pooled(by_context: Array, cluster: Cluster) -> Array:

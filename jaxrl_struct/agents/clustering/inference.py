@@ -1,13 +1,12 @@
-"""Exact inference of the current context's cluster, kept up to date step by step.
+"""Inference of the current context's cluster, kept up to date step by step.
 
-That cluster is T ∪ {current} for the subset T of the other contexts that maximises its own score
-plus B, the score of the best partition of the rest. A step changes only clusters that hold the
-current context, so it costs 2ⁿ⁻¹. A switch must renew B only where it holds the context just
-left, so it costs 3ⁿ⁻².
+A search holds candidates for that cluster, each with a partition of the other contexts. A step
+changes only the score of the cluster itself. Entering a context renews the candidates.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,24 +15,36 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxrl_struct import ops
 from jaxrl_struct.core import Scalar
-from jaxrl_struct.core.small import look_up, total
+from jaxrl_struct.core.small import total
+
+Pool = Callable[[Array], Array]
+"""Sums counts [context, ...] over each of some clusters, giving [cluster, ...]."""
+
+Evidence = Callable[[Pool], dict[str, Array]]
+"""Gives the log-likelihoods of a pool's clusters, by the name of the partition."""
+
+Gains = Callable[[Any, Pool], dict[str, Array]]
+"""Gives changes in those log-likelihoods, from the order in which the pool takes the contexts."""
 
 
 class Search(struct.PyTreeNode):
-    """The scores of one partition, indexed by the subset T of the other contexts.
+    """The candidates of one partition. Of tied ones, the last wins.
+
+    Both kinds of `Partitions` have these parts, so that a saved state of either can start the
+    other.
 
     Attributes:
-        without: The log-likelihood of T.
-        joined: The log-likelihood of T ∪ {current}.
-        partitioned: B(T), where all of T has been seen.
-        rest: The prior weight of T ∪ {current}, plus B of the seen contexts outside it.
-        best: The winning T.
+        without: Scores of clusters that lack the current context.
+        joined: The part of each candidate's score that a step changes.
+        partitioned: What is known of the partitions of the other contexts.
+        rest: The remainder of each candidate's score, or −∞ where there is no candidate.
+        best: The winning candidate.
     """
 
-    without: Float[Array, " subsets"]
-    joined: Float[Array, " subsets"]
-    partitioned: Float[Array, " subsets"]
-    rest: Float[Array, " subsets"]
+    without: Float[Array, "..."]
+    joined: Float[Array, " candidates"]
+    partitioned: Float[Array, "..."]
+    rest: Float[Array, " candidates"]
     best: Int[Array, ""]
 
     def decided(self) -> Self:
@@ -46,8 +57,9 @@ class Partitions(struct.PyTreeNode):
 
     Attributes:
         arrival: How many contexts were seen before each one, or −1 while it is unseen.
-        bits: Each context's bit in a subset. The current one is on top, then come the others in
-            order of arrival, so `best_subset` settles a tie by joining, and by joining the older.
+        bits: Each context's bit in a cluster's number. The current one is on top, then come the
+            others in order of arrival. Candidates are listed by that number, so a tie is settled
+            by joining, and by joining the older.
     """
 
     arrival: Int[Array, " contexts"]
@@ -55,83 +67,47 @@ class Partitions(struct.PyTreeNode):
     searches: dict[str, Search]
 
     @classmethod
-    def blank(cls, contexts: int, names: Iterable[str]) -> Self:
-        """Return partitions of contexts that are all unseen, ready to `enter`."""
-        zeros = jnp.zeros(2 ** (contexts - 1))
-        searches = dict.fromkeys(names, Search(zeros, zeros, zeros, zeros, jnp.int32(0)))
+    def unseen(cls, contexts: int, names: Iterable[str], search: Search) -> Self:
+        """Return partitions of contexts that are all unseen, which each start from `search`."""
         bits = jnp.arange(contexts, dtype=jnp.int32)
-        return cls(jnp.full_like(bits, -1), bits, searches)
+        return cls(jnp.full_like(bits, -1), bits, dict.fromkeys(names, search))
 
-    @classmethod
-    def of(cls, arrival: Array, evidence: Mapping[str, Array], concentration: Scalar) -> Self:
-        """Return partitions ready to `enter`, from log-likelihoods with bit i for context i."""
-        blank = cls.blank(len(arrival), evidence)
-        prior = ops.crp_log_weight(_sizes(len(arrival) - 1), concentration)
+    def having_seen(self, arrival: Array, evidence: Evidence, concentration: Scalar) -> Self:
+        """Fill blank partitions with contexts that already have data, ready to `enter`."""
+        raise NotImplementedError
 
-        def searched(search: Search, without: Array, joined: Array) -> Search:
-            partitioned = ops.best_partition_scores(without + prior)
-            return search.replace(without=without, joined=joined, partitioned=partitioned)
-
-        searches = {k: searched(s, *jnp.split(evidence[k], 2)) for k, s in blank.searches.items()}
-        return blank.replace(arrival=arrival, searches=searches)
-
-    @property
-    def order(self) -> Int[Array, " contexts"]:
-        """The context at each bit."""
-        contexts = np.arange(len(self.bits), dtype=np.int32)
-        return total(jnp.where(self.bits[:, None] == contexts, contexts[:, None], 0))
+    def enter(self, context: Int[Array, ""], evidence: Evidence, concentration: Scalar) -> Self:
+        """Make `context` current, admitting it without data if it is new."""
+        raise NotImplementedError
 
     def cluster(self, name: str) -> Bool[Array, " contexts"]:
         """Return the current context's cluster in the best partition."""
-        subset = self.searches[name].best + 2 ** (len(self.bits) - 1)
-        return (subset >> self.bits) & 1 == 1
+        raise NotImplementedError
 
-    def enter(self, context: Int[Array, ""], concentration: Scalar) -> Self:
-        """Make `context` current, admitting it without data if it is new."""
+    @property
+    def order(self) -> Any:
+        """The index that lists the contexts as `pool` takes them."""
+        return slice(None)
+
+    def pool(self, name: str) -> Pool:
+        """Return the sum over each candidate for the current context's cluster."""
+        raise NotImplementedError
+
+    def observe(self, gains: Gains) -> Self:
+        """Add to the log-likelihood of every cluster that holds the current context."""
+        searches = dict(self.searches)
+        gains_of = cache(partial(gains, self.order))  # searches may share a pool
+        for name, search in self.searches.items():
+            if (gain := gains_of(self.pool(name)).get(name)) is not None:
+                searches[name] = search.replace(joined=search.joined + gain).decided()
+        return self.replace(searches=searches)
+
+    def admitting(self, context: Int[Array, ""]) -> Self:
+        """Return the partitions with the `arrival` and `bits` that make `context` current."""
         count = len(self.bits)
         contexts = np.arange(count, dtype=np.int32)
         is_new = (contexts == context) & (self.arrival < 0)
         arrival = jnp.where(is_new, total((self.arrival >= 0).astype(jnp.int32)), self.arrival)
         rank = jnp.where(contexts == context, -1, jnp.where(arrival < 0, count + contexts, arrival))
         bits = total((rank[:, None] > rank).astype(jnp.int32))
-        entered = self.replace(arrival=arrival, bits=bits)
-
-        half = 2 ** (count - 1)
-        subsets = np.arange(half, dtype=np.int32)
-        seen = total(jnp.where(arrival >= 0, 1 << bits, 0)) & (half - 1)
-        former = ops.subset_sums(1 << self.bits[entered.order])  # each subset's old index
-        # Old subsets that lack the entered context are numbered in order, by closing its gap.
-        below = (1 << self.bits[context]) - 1
-        neither = subsets[: max(half // 2, 1)]
-        spread = (neither & below) | (neither & ~below) << 1
-        others = former[:half] & (half - 1)
-        closed = (others & below) | (others & ~below) >> 1
-        renewed_at = jnp.where(former[:half] < half, others, half + closed)
-        left_prior = ops.crp_log_weight(_sizes(count - 1)[neither] + 1, concentration)
-        own_prior = ops.crp_log_weight(_sizes(count - 1) + 1, concentration)
-
-        def switched(search: Search) -> Search:
-            holding_left = ops.best_splits(
-                look_up(search.joined, spread) + left_prior, look_up(search.partitioned, spread)
-            )
-            partitioned = look_up(jnp.concatenate([search.partitioned, holding_left]), renewed_at)
-            likelihoods = look_up(jnp.concatenate([search.without, search.joined]), former)
-            rest = own_prior + look_up(partitioned, seen ^ subsets)
-            rest = jnp.where(subsets & ~seen == 0, rest, -jnp.inf)
-            return Search(likelihoods[:half], likelihoods[half:], partitioned, rest, search.best)
-
-        return entered.replace(
-            searches={k: switched(s).decided() for k, s in self.searches.items()}
-        )
-
-    def observe(self, gains: Mapping[str, Float[Array, " subsets"]]) -> Self:
-        """Add to the log-likelihood of every cluster that holds the current context."""
-        searches = {
-            name: search.replace(joined=search.joined + gains[name]).decided()
-            for name, search in self.searches.items()
-        }
-        return self.replace(searches=searches)
-
-
-def _sizes(contexts: int) -> np.ndarray:
-    return ops.subset_members(contexts).sum(1)
+        return self.replace(arrival=arrival.astype(jnp.int32), bits=bits.astype(jnp.int32))

@@ -1,6 +1,6 @@
 """The agent that learns whether to cluster jointly or independently."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxrl_struct.agents.clustering.clustered import (
     independent_clusters,
     joint_clusters,
 )
-from jaxrl_struct.agents.clustering.counts import Cluster, pooled
+from jaxrl_struct.agents.clustering.counts import Cluster
 from jaxrl_struct.agents.clustering.model_based import INVERSE_TEMPERATURE, GridState
 from jaxrl_struct.core import (
     PROBABILITY,
@@ -32,71 +32,107 @@ DOUBT = 0.001  # keeps one wrong prediction from ruling an actor out for good
 class MetaClustering(Clustering):
     """Lets a joint or an independent agent act, weighted by how well each predicts rewards.
 
-    Both learn from every step, and the actor is drawn anew at every step, as in the authors'
-    corrected code. Each predicts u = R[s′], or 0 if its cluster never visited s′.
+    Both learn from every step. Each predicts u = R[s′], or 0 if its cluster never visited s′; with
+    labelled goals, it predicts u = p[g] on reaching goal g.
 
     Attributes:
         form: "bayesian" adds the log-likelihood of each reward to both log weights l. "rl"
             updates the actor's alone, by l ← l + η (r − u).
         meta_learning_rate: η, in the RL form.
         meta_inverse_temperature: Multiplies l before the softmax, in the RL form.
+        draw_actor: At every "step", as in the authors' corrected code of 2018, or once in a
+            "trial", as in 2020.
+        start_weights: "equal", or "random" for l = (log z, log(1 − z)) with z uniform.
     """
 
     form: str = static("bayesian", Choice("bayesian", "rl"))
     meta_learning_rate: Scalar = param(0.2, PROBABILITY)
     meta_inverse_temperature: Scalar = param(5.0, INVERSE_TEMPERATURE)
+    draw_actor: str = static("step", Choice("step", "trial"))
+    start_weights: str = static("equal", Choice("equal", "random"))
 
     partitions = ("joint", "reward", "mapping")
+    own_published: ClassVar = {
+        "LabelledGoals": Clustering.own_published["LabelledGoals"]
+        | {"draw_actor": "trial", "start_weights": "random"}
+    }
 
     def uniforms_per_step(self, spec: Spec) -> int:
         return 2
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> GridState:
-        return super().init(key, spec).replace(log_weights=jnp.zeros(2))
+        log_weights = jnp.zeros(2)
+        if self.start_weights == "random":
+            share = jax.random.uniform(key, minval=2.0**-24)
+            log_weights = jnp.log(jnp.stack([share, 1 - share]))
+        return self._with_actor_undrawn(super().init(key, spec).replace(log_weights=log_weights))
+
+    def begin_episode(self, state: GridState, obs: Array) -> GridState:
+        return self._with_actor_undrawn(super().begin_episode(state, obs))
 
     def joint_weight(self, state: GridState) -> Float[Array, ""]:
-        """Return the probability that the joint agent acts."""
+        """Return the probability that a newly drawn actor is the joint agent."""
         sharpness = self.meta_inverse_temperature if self.form == "rl" else 1.0
         return jax.nn.sigmoid(sharpness * (state.log_weights[0] - state.log_weights[1]))
 
     def policy(self, state: GridState, obs: Array) -> Float[Array, " keys"]:
-        weight = self.joint_weight(state)
-        joint = self.key_probabilities(state, obs, joint_clusters(state))
-        independent = self.key_probabilities(state, obs, independent_clusters(state))
-        return jnp.log(weight * joint + (1 - weight) * independent)
+        joint, independent = self._shares(state, obs)
+        return jnp.log(joint + independent)
 
     def act(
         self, noise: Noise, state: GridState, obs: Array
     ) -> tuple[GridState, Array, dict[str, Any]]:
         """Draw the actor first, so that only one of the two has to plan."""
-        jointly = noise[1] < self.joint_weight(state)
+        jointly = noise[1] < self._chance_of_joint(state)
         keys = self.key_probabilities(state, obs, _actors_clusters(state, jointly))
+        if self.draw_actor == "trial":
+            state = state.replace(trial_joint_weight=jointly.astype(float))
         return state, ops.draw(noise[0], keys), {"acted_jointly": jointly}
 
     def update(self, state: GridState, transition: Transition) -> tuple[GridState, Signals]:
         """Learn; the signals describe the actor, or the likelier one if the choice was given."""
-        weight = self.joint_weight(state)
-        if self.form == "rl" and "acted_jointly" not in transition.extras:
+        is_given = "acted_jointly" not in transition.extras
+        if self.form == "rl" and is_given:
             raise ValueError("the RL form learns from who acted; pass the extras that act returns")
-        jointly = transition.extras.get("acted_jointly", weight >= 0.5)
-        actors = joint_clusters(state), independent_clusters(state)
-        cell = transition.next_obs[1]
-        predicted = jnp.stack([self._prediction(state, rewards, cell) for rewards, _ in actors])
+        jointly = transition.extras.get("acted_jointly", self._chance_of_joint(state) >= 0.5)
+        signals = self.beliefs(state, _actors_clusters(state, jointly))
+        signals |= {"joint_weight": self.joint_weight(state), "acted_jointly": jointly}
+        learned = self.learned(state, transition)
+        if self.draw_actor == "trial" and is_given:
+            # The trial's actor is hidden, and each key is evidence of who it is.
+            joint, independent = (p[transition.action] for p in self._shares(state, transition.obs))
+            learned = learned.replace(trial_joint_weight=joint / (joint + independent))
+
+        # No cluster may know the reward that it predicts. With labels, it has seen the movement.
+        judged = learned if state.counts.scored_by_trial else state
+        (joint, tested), (independent, _) = (
+            state.counts.prediction(rewards, transition, self.prior_count)
+            for rewards, _ in (joint_clusters(judged), independent_clusters(judged))
+        )
+        predicted = jnp.stack([joint, independent])
         if self.form == "rl":
             acted = jnp.stack([jointly, ~jointly])
             change = acted * self.meta_learning_rate * (transition.reward - predicted)
         else:
             chance = jnp.maximum((1 - DOUBT) * predicted, DOUBT)
             change = jnp.log(jnp.where(transition.reward > 0, chance, 1 - chance))
-        signals = self.beliefs(state, _actors_clusters(state, jointly))
-        signals |= {"joint_weight": weight, "acted_jointly": jointly}
-        learned = self.learned(state, transition)
-        return learned.replace(log_weights=state.log_weights + change), signals
+        return learned.replace(log_weights=state.log_weights + tested * change), signals
 
-    def _prediction(self, state: GridState, cluster: Cluster, cell: Array) -> Float[Array, ""]:
-        wins = pooled(state.counts.wins[:, cell], cluster)
-        visits = pooled(state.counts.visits[:, cell], cluster)
-        return jnp.where(visits > 0, ops.reward_estimate(wins, visits, self.prior_count), 0.0)
+    def _chance_of_joint(self, state: GridState) -> Float[Array, ""]:
+        """Return the probability that the joint agent takes this step."""
+        return state.trial_joint_weight if self.draw_actor == "trial" else self.joint_weight(state)
+
+    def _with_actor_undrawn(self, state: GridState) -> GridState:
+        if self.draw_actor == "step":
+            return state
+        return state.replace(trial_joint_weight=self.joint_weight(state))
+
+    def _shares(self, state: GridState, obs: Array) -> tuple[Array, Array]:
+        """Return the probability that the joint agent acts and presses each key; and the other."""
+        weight = self._chance_of_joint(state)
+        joint = self.key_probabilities(state, obs, joint_clusters(state))
+        independent = self.key_probabilities(state, obs, independent_clusters(state))
+        return weight * joint, (1 - weight) * independent
 
 
 def _actors_clusters(state: GridState, jointly: Bool[Array, ""]) -> tuple[Cluster, Cluster]:

@@ -1,0 +1,2 @@
+def run(quick=False):
+    """To be written."""
