@@ -4,12 +4,17 @@
 estimates. `presses[a, m]` counts how often key a produced movement m; its last column is waiting.
 """
 
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxrl_struct.core import Scalar
-from jaxrl_struct.core.small import total
+from jaxrl_struct.core.small import in_pairs, total
+
+ByGoal = Float[Array, "goals ..."] | Sequence[Array]
 
 
 def reward_estimate(wins: Array, visits: Array, prior_count: Scalar) -> Array:
@@ -17,25 +22,19 @@ def reward_estimate(wins: Array, visits: Array, prior_count: Scalar) -> Array:
     return (wins + prior_count) / (visits + prior_count)
 
 
-def goal_estimate(
-    wins: Float[Array, " goals"], visits: Float[Array, " goals"], prior_count: Scalar
-) -> Float[Array, " goals"]:
+def goal_estimate(wins: ByGoal, visits: ByGoal, prior_count: Scalar) -> Float[Array, "goals ..."]:
     """Return the chance that each of G labelled goals is the one that pays.
 
     p[g] = (ε + W[g] + Σₕ F[h] / (G − 1)) / (n + G ε), over the h ≠ g. W counts the paid arrivals,
     F the unpaid ones, and n all of them.
     """
-    support, against = _goal_support(wins, visits, prior_count)
-    return support / (support + against)
+    return jnp.stack([chance for chance, _ in _goal_chances(wins, visits, prior_count)])
 
 
-def goal_log_likelihood(
-    wins: Float[Array, " goals"], visits: Float[Array, " goals"], prior_count: Scalar
-) -> Float[Array, ""]:
+def goal_log_likelihood(wins: ByGoal, visits: ByGoal, prior_count: Scalar) -> Float[Array, "..."]:
     """Return the sum over labelled goals of W log p + F log(1 − p)."""
-    support, against = _goal_support(wins, visits, prior_count)
-    whole = total(visits) + len(visits) * prior_count
-    return total(wins * jnp.log(support / whole) + (visits - wins) * jnp.log(against / whole))
+    goals = zip(wins, visits, _goal_chances(wins, visits, prior_count), strict=True)
+    return in_pairs(jnp.add, [w * jnp.log(p) + (n - w) * jnp.log(q) for w, n, (p, q) in goals])
 
 
 def key_estimate(
@@ -99,12 +98,14 @@ def mapping_log_likelihood_gain(
     )
 
 
-def _goal_support(wins: Array, visits: Array, prior_count: Scalar) -> tuple[Array, Array]:
-    """Return the numerators of p and of 1 − p. Each adds ε last, so rounding cannot make it 0."""
-    losses, others = visits - wins, len(visits) - 1
-    shared = (total(losses) - losses) / others
-    against = (total(wins) - wins) + losses + (others - 1) * shared
-    return wins + shared + prior_count, against + others * prior_count
+def _goal_chances(wins: Any, visits: Any, prior_count: Scalar) -> Iterator[tuple[Array, Array]]:
+    """Yield each goal's p and 1 − p. Both add ε last, so that rounding cannot make them 0."""
+    others, won, arrivals = len(visits) - 1, sum(wins), sum(visits)
+    whole = arrivals + len(visits) * prior_count
+    for w, n in zip(wins, visits, strict=True):
+        shared = ((arrivals - won) - (n - w)) / others
+        against = (won - w) + (n - w) + (others - 1) * shared
+        yield (w + shared + prior_count) / whole, (against + others * prior_count) / whole
 
 
 def _term(count: Array, prior: Scalar, rest: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from numpy.typing import NDArray
 
-from jaxrl_struct.core.small import in_pairs, larger, largest, total
+from jaxrl_struct.core.small import in_pairs, larger, largest, look_up, total
 
 MAX_ITEMS = 14
 
@@ -28,25 +28,37 @@ def subset_sums(values: Array) -> Array:
 
 
 def best_splits(
-    first: Float[Array, " subsets"], second: Float[Array, " subsets"]
+    first: Float[Array, " subsets"],
+    second: Float[Array, " subsets"],
+    items: Int[Array, ""] | int | None = None,
 ) -> Float[Array, " subsets"]:
     """Return, for every subset U, the maximum of first[T] + second[U − T] over the T ⊆ U.
 
     There are 3ⁿ such splits. Those of the high items are listed, and those of the lowest four
     are shifts of a row of 16 scores, which a CPU handles as one vector.
+
+    Given a number of `items`, only the subsets of that many lowest items are sure to be worked
+    out. It may be traced, but then `grad` cannot pass through.
     """
     width = 2 ** min(_count_items(first), 4)
     low, high = np.arange(width), np.arange(len(first) // width, dtype=np.uint32)
     first, second = jnp.reshape(first, (-1, width)), jnp.tile(jnp.reshape(second, (-1, width)), 2)
 
-    def include(best: Array, split: Array) -> tuple[Array, None]:
-        taken, left, row = first[split[0]], second[split[1]], split[0] | split[1]
+    pairs = np.argwhere(high[:, None] & high == 0)
+    splits = jnp.asarray(pairs[np.argsort(pairs.sum(1))], jnp.uint32)  # lower items come first
+
+    def include(index: Array, best: Array) -> Array:
+        split = look_up(splits, index)
+        taken, left, row = look_up(first, split[0]), look_up(second, split[1]), split[0] | split[1]
         sums = [taken[part] + left[width - part : 2 * width - part] for part in range(width)]
         sums = [jnp.where(low & part == part, x, -jnp.inf) for part, x in enumerate(sums)]
-        return best.at[row].set(in_pairs(larger, [best[row], *sums])), None
+        best_of_row = in_pairs(larger, [look_up(best, row), *sums])
+        return jax.lax.dynamic_update_index_in_dim(best, best_of_row, row, 0)
 
-    splits = jnp.asarray(np.argwhere(high[:, None] & high == 0), jnp.uint32)
-    return jax.lax.scan(include, jnp.full_like(first, -jnp.inf), splits)[0].ravel()
+    needed = len(splits)
+    if items is not None and needed > 1:
+        needed = jnp.minimum(3 ** jnp.clip(items - 4, 0, MAX_ITEMS), needed)
+    return jax.lax.fori_loop(0, needed, include, jnp.full_like(first, -jnp.inf)).ravel()
 
 
 def best_partition_scores(scores: Float[Array, " subsets"]) -> Float[Array, " subsets"]:

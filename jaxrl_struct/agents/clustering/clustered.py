@@ -4,12 +4,14 @@ import math
 from functools import partial
 from typing import ClassVar
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl_struct.agents.clustering import beam
 from jaxrl_struct.agents.clustering.counts import Cluster
 from jaxrl_struct.agents.clustering.exact import Exact
+from jaxrl_struct.agents.clustering.goals import LabelCounts
 from jaxrl_struct.agents.clustering.inference import Partitions
 from jaxrl_struct.agents.clustering.model_based import GridState, ModelBased, keyword
 from jaxrl_struct.core import POSITIVE, Interval, Scalar, Spec, Transition, optional, param, static
@@ -49,8 +51,14 @@ class Clustering(ModelBased):
         return state.replace(partitions=blank.having_seen(arrival, evidence, self.concentration))
 
     def begin_episode(self, state: GridState, obs: Array) -> GridState:
-        counts = state.counts
-        partitions = state.partitions.observe(partial(counts.trial_gains, self.prior_count))
+        counts, partitions = state.counts, state.partitions
+        if isinstance(counts, LabelCounts):
+            # The branch also keeps XLA from fusing the scoring into the look-ups that follow.
+            partitions = jax.lax.cond(
+                counts.last_visit.any(),
+                lambda: state.partitions.observe(partial(counts.trial_gains, self.prior_count)),
+                lambda: state.partitions,
+            )
         evidence = partial(counts.evidence, self.prior_count)
         partitions = partitions.enter(obs[0], evidence, self.concentration)
         return state.replace(counts=counts.scored(), partitions=partitions)

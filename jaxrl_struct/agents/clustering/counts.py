@@ -48,10 +48,6 @@ class Counts(struct.PyTreeNode):
         """Return how the step counted last changed that, unless the model is `scored_by_trial`."""
         raise NotImplementedError
 
-    def trial_gains(self, prior_count: Scalar, order: Any, pool: Pool) -> dict[str, Array]:
-        """Return the changes in log-likelihood that were put off until the trial was over."""
-        return {}
-
     def scored(self) -> Self:
         """Return the counts with nothing put off."""
         return self

@@ -9,6 +9,7 @@ left, so it costs 3ⁿ⁻².
 from collections.abc import Iterable
 from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
@@ -16,7 +17,7 @@ from jaxtyping import Array, Bool, Int
 from jaxrl_struct import ops
 from jaxrl_struct.agents.clustering.inference import Evidence, Partitions, Pool, Search
 from jaxrl_struct.core import Scalar
-from jaxrl_struct.core.small import look_up, total
+from jaxrl_struct.core.small import largest, look_up, total
 
 
 class Exact(Partitions):
@@ -62,21 +63,24 @@ class Exact(Partitions):
         half = 2 ** (count - 1)
         subsets = np.arange(half, dtype=np.int32)
         seen = total(jnp.where(entered.arrival >= 0, 1 << entered.bits, 0)) & (half - 1)
-        former = ops.subset_sums(1 << self.bits[entered.order])  # each subset's old index
-        # Old subsets that lack the entered context are numbered in order, by closing its gap.
-        below = (1 << self.bits[context]) - 1
-        neither = subsets[: max(half // 2, 1)]
+        old_bits, gap = self.bits[entered.order], self.bits[context]
+        former = ops.subset_sums(1 << old_bits)  # each subset's old index
+        # B is renewed for the context just left with each subset of the rest. Those are numbered
+        # by closing the entered one's gap and reversing the bits, so the unseen come last.
+        below, neither = (1 << gap) - 1, _reversed_subsets(max(count - 2, 0))
         spread = (neither & below) | (neither & ~below) << 1
-        others = former[:half] & (half - 1)
-        closed = (others & below) | (others & ~below) >> 1
-        renewed_at = jnp.where(former[:half] < half, others, half + closed)
+        is_rest = (old_bits < count - 1) & (old_bits != gap)
+        places = jnp.where(is_rest, count - 3 - (old_bits - (old_bits > gap)), 0)
+        renewed = ops.subset_sums((is_rest << places)[:-1])
+        renewed_at = jnp.where(former[:half] < half, former[:half], half + renewed)
+        is_needed = is_rest & (self.arrival[entered.order] >= 0) & (gap < count - 1)
+        needed = largest(jnp.where(is_needed, places + 1, 0))
         left_prior = ops.crp_log_weight(_sizes(count - 1)[neither] + 1, concentration)
         own_prior = ops.crp_log_weight(_sizes(count - 1) + 1, concentration)
 
         def switched(search: Search) -> Search:
-            holding_left = ops.best_splits(
-                look_up(search.joined, spread) + left_prior, look_up(search.partitioned, spread)
-            )
+            parts = look_up(search.joined, spread) + left_prior, look_up(search.partitioned, spread)
+            holding_left = ops.best_splits(*jax.lax.stop_gradient(parts), items=needed)
             partitioned = look_up(jnp.concatenate([search.partitioned, holding_left]), renewed_at)
             likelihoods = look_up(jnp.concatenate([search.without, search.joined]), former)
             rest = own_prior + look_up(partitioned, seen ^ subsets)
@@ -90,6 +94,10 @@ class Exact(Partitions):
 
 def _with_last(by_bit: Array) -> Array:
     return by_bit[-1] + ops.subset_sums(by_bit[:-1])
+
+
+def _reversed_subsets(items: int) -> np.ndarray:
+    return ops.subset_members(items) @ (1 << np.arange(items, dtype=np.int32))[::-1]
 
 
 def _sizes(contexts: int) -> np.ndarray:

@@ -96,13 +96,13 @@ class LabelCounts(Counts):
         return ops.goal_log_likelihood(wins, visits, prior_count)
 
     def trial_gains(self, prior_count: Scalar, order: Any, pool: Pool) -> dict[str, Array]:
-        def gain(wins: Array, visits: Array) -> Array:
-            earlier = wins - self.last_win, visits - self.last_visit
-            now = self.log_likelihood(wins, visits, prior_count)
-            return now - self.log_likelihood(*earlier, prior_count)
-
-        wins, visits = (pool(look_up(x, order)) for x in (self.wins, self.visits))
-        return by_partition(reward=jax.vmap(gain)(wins, visits))
+        """Return how the last arrival changed the log-likelihoods of a pool's clusters."""
+        # One vector over the clusters for each label; a table would not vectorise.
+        wins, visits = ([pool(x) for x in look_up(t, order).T] for t in (self.wins, self.visits))
+        now = ops.goal_log_likelihood(wins, visits, prior_count)
+        wins = [x - last for x, last in zip(wins, self.last_win, strict=True)]
+        visits = [x - last for x, last in zip(visits, self.last_visit, strict=True)]
+        return by_partition(reward=now - ops.goal_log_likelihood(wins, visits, prior_count))
 
     def scored(self) -> Self:
         nothing = jnp.zeros_like(self.last_visit)
