@@ -23,7 +23,7 @@ from jaxrl_struct.agents.clustering.inference import Evidence, Partitions, Pool,
 from jaxrl_struct.core import Scalar
 from jaxrl_struct.core.small import MOST_SLICES, in_pairs, look_up
 
-DEFAULT_WIDTH = 256
+DEFAULT_WIDTH = 128
 MAX_WIDTH = 4096
 MAX_CONTEXTS = 256
 
@@ -61,7 +61,7 @@ class Beam(Partitions):
         def enter(turn: Array, beam: Self) -> Self:
             return beam.enter(jnp.argmax(arrival == turn % seen), evidence, concentration)
 
-        return lax.fori_loop(0, 2 * seen, enter, self)
+        return lax.fori_loop(0, 2 * seen, lambda *loop: lax.stop_gradient(enter(*loop)), self)
 
     @property
     def current(self) -> Int[Array, ""]:
@@ -201,14 +201,16 @@ def _column(contexts: int) -> Float[Array, "contexts 1"]:
 def _fold(term: Callable[..., Array], *tables: Any, combine: Any = jnp.add) -> Array:
     """Reduce `term(*tables)` over its rows, a few at a time, as operations on whole rows."""
     rows = len(tables[0])
-    head = (rows - 1) % MOST_SLICES + 1
+    # XLA would inline a loop of one round, and then fuse the sums into scalar code.
+    stride = min(max(rows // 3, 1), MOST_SLICES)
+    head = (rows - 1) % stride + 1
 
     def of_rows(start: Any, count: int) -> Array:
         take = partial(lax.dynamic_slice_in_dim, allow_negative_indices=False)
         return in_pairs(combine, jnp.unstack(term(*(take(x, start, count) for x in tables))))
 
     def include(folded: Array, start: Array) -> tuple[Array, None]:
-        return combine(folded, of_rows(start, MOST_SLICES)), None
+        return combine(folded, of_rows(start, stride)), None
 
-    starts = np.arange(head, rows, MOST_SLICES, dtype=np.int32)
+    starts = np.arange(head, rows, stride, dtype=np.int32)
     return jax.lax.scan(include, of_rows(0, head), starts)[0] if len(starts) else of_rows(0, head)

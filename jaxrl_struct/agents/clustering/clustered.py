@@ -24,7 +24,7 @@ class Clustering(ModelBased):
     Attributes:
         concentration: α, the prior's taste for new clusters.
         beam_width: Search a beam of this many partitions, or of one for each context if that is
-            more. With None the search is exact up to 14 contexts, and a beam of 256 beyond.
+            more. With None the search is exact up to 14 contexts, and a beam of 128 beyond.
     """
 
     concentration: Scalar = param(1.0, POSITIVE, fit=(0.01, 100.0))

@@ -100,18 +100,16 @@ class Counts(struct.PyTreeNode):
 
         The clusters all hold the step's context, and the pool takes the contexts in `order`.
         """
-        movement = step.next_obs[2]
+        parts, movement = {}, step.next_obs[2]
+        if not self.scored_by_trial:
+            parts["reward"] = self.reward_gain(step, prior_count, order, pool)
         moved, presses = movement != WAIT, look_up(self.presses, (order, step.action))
         alike = total(jnp.where(jnp.arange(WAIT) == movement, presses[:, :WAIT], 0.0), axis=1)
         unlike, waits = total(presses[:, :WAIT], axis=1) - alike, presses[:, WAIT]
         mapping = ops.mapping_log_likelihood_gain(
             pool(alike) - moved, pool(unlike), pool(waits) - ~moved, moved, prior_count
         )
-        if self.scored_by_trial:
-            return by_partition(mapping=mapping)
-        return by_partition(
-            reward=self.reward_gain(step, prior_count, order, pool), mapping=mapping
-        )
+        return by_partition(**parts, mapping=mapping)
 
 
 def by_partition(**parts: Array) -> dict[str, Array]:
