@@ -16,6 +16,10 @@ from jaxrl_struct.envs.visible_goals import Contexts, TrialState, VisibleGoals
 ROOM_MAPPINGS = (MAPPINGS[0], MAPPINGS[1], (0, 2, 1, 3, 4, 4, 4, 4))
 
 
+class StillInsideError(ValueError):
+    """Some runs were too short to get through all the rooms."""
+
+
 class DiabolicalRoomsParams(Params):
     """The task's design. The defaults are the paper's standard problem.
 
@@ -73,7 +77,7 @@ class DiabolicalRooms(VisibleGoals):
         paid = runs["reward"].cumsum("episode")
         is_out = paid - paid.shift(episode=params.rooms, fill_value=0) == params.rooms
         if inside := int((~is_out.any("episode")).sum()):
-            raise ValueError(
+            raise StillInsideError(
                 f"{inside} runs did not get through all {params.rooms} rooms in "
                 f"{runs.sizes['episode']} visits; ask for more episodes"
             )

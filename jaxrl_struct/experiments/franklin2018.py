@@ -6,7 +6,7 @@ meta-agent.
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from jaxrl_struct import agents, plots
 from jaxrl_struct.envs import make
 from jaxrl_struct.envs.goal_grid import CORNERS, MAPPINGS
+from jaxrl_struct.experiments.parallel import side_by_side
 from jaxrl_struct.experiments.report import (
     OURS,
     Claim,
@@ -25,7 +26,6 @@ from jaxrl_struct.experiments.report import (
     mean_matches,
 )
 from jaxrl_struct.running import sweep
-from jaxrl_struct.running.chunks import worker_count
 
 PAPER = "Franklin & Frank 2018"
 
@@ -80,17 +80,7 @@ def task(simulation: int) -> tuple[Any, Any]:
 def run(quick: bool = False) -> Report:
     """Joint, independent and meta clustering in a grid world (Franklin & Frank 2018)."""
     seeds = 32 if quick else 2000
-    # Compiling takes longer than running, and uses one core, so sweeps go side by side.
-    with ThreadPoolExecutor(worker_count()) as pool:
-        pending = {
-            s: {name: pool.submit(_runs, s, name, seeds) for name in AGENTS} for s in DESIGNS
-        }
-        try:
-            runs = {
-                s: {name: job.result() for name, job in jobs.items()} for s, jobs in pending.items()
-            }
-        finally:
-            pool.shutdown(cancel_futures=True)
+    runs = side_by_side(partial(_runs, seeds=seeds), DESIGNS, AGENTS)
     return Report(
         claims=[claim for s in DESIGNS for claim in _claims(s, runs[s])],
         figures={f"simulation{s}": _figure(s, runs[s]) for s in DESIGNS}

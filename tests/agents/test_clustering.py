@@ -107,13 +107,13 @@ def test_a_trained_agent_takes_the_short_way_round_a_wall():
 
 
 def test_the_limit_on_contexts_spares_the_flat_agent(compilations):
-    task = jrs.make("GoalGrid", goals=GOALS * 3, mappings=KEYS * 3)
-    with pytest.raises(ValueError, match=r"goals lists 15 contexts.* at most 14"):
+    task = jrs.make("GoalGrid", goals=GOALS * 52, mappings=KEYS * 52)
+    with pytest.raises(ValueError, match=r"260 contexts.* at most 256"):
         jrs.sweep(jrs.agents.JointClustering(), *task, seeds=1, episodes=1)
     assert not compilations
     assert jrs.sweep(jrs.agents.FlatModelBased(), *task, seeds=1, episodes=60)["reward"].sum() == 60
 
 
-def test_the_most_contexts_run():
+def test_the_most_contexts_of_the_exact_search_run():
     task = jrs.make("GoalGrid", goals=(GOALS * 3)[:14], mappings=(KEYS * 3)[:14])
     assert jrs.sweep(AGENTS["joint"], *task, seeds=2, episodes=56)["reward"].sum() == 112

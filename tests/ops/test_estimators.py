@@ -18,6 +18,26 @@ def mapping_score(presses):
     return np.sum(xlogy(presses, estimate)[:, :4])
 
 
+def goal_chances(wins, visits, epsilon):
+    losses, goals = visits - wins, len(wins)
+    support = epsilon + wins + (losses.sum() - losses) / (goals - 1)
+    return support / (visits.sum() + goals * epsilon)
+
+
+def goal_score(wins, visits, epsilon):
+    chances = goal_chances(wins, visits, epsilon)
+    return np.sum(xlogy(wins, chances) + xlogy(visits - wins, 1 - chances))
+
+
+@pytest.mark.parametrize("epsilon", [1e-10, 0.5])
+def test_labelled_goals_equal_the_textbook_forms_even_where_float32_rounds_to_one(epsilon):
+    for wins, visits in np.array([[(40, 0, 0), (40, 0, 0)], [(3, 1, 0), (4, 6, 2)], [[0] * 3] * 2]):
+        given = jax.numpy.array([wins, visits], float)
+        chances, score = goal_chances(wins, visits, epsilon), goal_score(wins, visits, epsilon)
+        np.testing.assert_allclose(ops.goal_estimate(*given, epsilon), chances, rtol=1e-5)
+        assert ops.goal_log_likelihood(*given, epsilon) == pytest.approx(score, abs=1e-5)
+
+
 @pytest.mark.parametrize(("x64", "tolerance"), [(True, 1e-11), (False, 3e-6)])
 def test_gains_equal_the_change_in_the_textbook_likelihoods(x64, tolerance):
     rng, wins, visits, presses = np.random.default_rng(0), 0.0, 0.0, np.zeros((1, 5))
