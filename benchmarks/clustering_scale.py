@@ -54,7 +54,7 @@ def _warm(agent: Any, task: Any, seeds: int, episodes: int, **options: Any) -> t
     def sweep(seeds: int) -> Any:
         return jrs.sweep(agent, *task, seeds=seeds, episodes=episodes, progress=False, **options)
 
-    runs = [sweep(16)]
+    runs = [sweep(seeds if options else 16)]  # draws by seed compile for each count
     return seconds(lambda: runs.append(sweep(seeds))), int(runs[-1]["steps"].sum())
 
 

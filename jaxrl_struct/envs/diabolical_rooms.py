@@ -86,7 +86,7 @@ class DiabolicalRooms(VisibleGoals):
         return xr.Dataset({"visits": before.sum("episode"), "steps": steps}, attrs=runs.attrs)
 
     def _enter(self, room: Any, params: DiabolicalRoomsParams) -> tuple[Array, TrialState]:
-        far = params.side - 1
-        doors = geometry.index_of(np.array([(far, far), (far, 0), (0, far)]), (params.side,) * 2)
+        far, size = params.side - 1, (params.side, params.side)
+        doors = geometry.index_of(np.array([(far, far), (far, 0), (0, far)]), size)
         state = TrialState.at_start(room, doors, cell=0)
         return self.get_obs(state), state

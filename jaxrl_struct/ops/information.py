@@ -23,7 +23,9 @@ def conditional_entropy(symbols: Symbols, given: Symbols) -> Float[Array, ""]:
 
 def mutual_information(one: Symbols, other: Symbols) -> Float[Array, ""]:
     """Return H(one) − H(one | other) of an item drawn uniformly from two paired sequences."""
-    return conditional_entropy(one, jnp.zeros(len(one), int)) - conditional_entropy(one, other)
+    return conditional_entropy(one, jnp.zeros_like(jnp.asarray(one))) - conditional_entropy(
+        one, other
+    )
 
 
 def reward_divergence(rewards: Float[Array, " cells"], goal: Int[Array, ""]) -> Float[Array, ""]:

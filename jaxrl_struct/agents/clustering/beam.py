@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -212,5 +211,5 @@ def _fold(term: Callable[..., Array], *tables: Any, combine: Any = jnp.add) -> A
     def include(folded: Array, start: Array) -> tuple[Array, None]:
         return combine(folded, of_rows(start, stride)), None
 
-    starts = np.arange(head, rows, stride, dtype=np.int32)
-    return jax.lax.scan(include, of_rows(0, head), starts)[0] if len(starts) else of_rows(0, head)
+    starts = jnp.asarray(np.arange(head, rows, stride, dtype=np.int32))
+    return lax.scan(include, of_rows(0, head), starts)[0] if len(starts) else of_rows(0, head)

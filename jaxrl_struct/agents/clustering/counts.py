@@ -109,6 +109,8 @@ class Counts(struct.PyTreeNode):
         mapping = ops.mapping_log_likelihood_gain(
             pool(alike) - moved, pool(unlike), pool(waits) - ~moved, moved, prior_count
         )
+        if self.scored_by_trial:  # two partitions have this same gain; work it out once
+            mapping = jax.lax.optimization_barrier(mapping)
         return by_partition(**parts, mapping=mapping)
 
 
