@@ -6,7 +6,14 @@ from importlib import import_module
 from rich.console import Console
 from rich.table import Table
 
-SUITES = ("clustering", "trial_models", "option_learners", "large_maps", "sweeps")
+SUITES = (
+    "clustering",
+    "clustering_scale",
+    "trial_models",
+    "option_learners",
+    "large_maps",
+    "sweeps",
+)
 """Modules here, each with `COLUMNS` and a generator `rows()`."""
 
 

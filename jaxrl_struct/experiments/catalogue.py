@@ -12,6 +12,9 @@ from jaxrl_struct.experiments import (
     collins2016,
     frank_badre2012,
     franklin2018,
+    franklin2018_information,
+    franklin2018_rooms,
+    franklin2020,
     jaskir2023,
     machado2017,
     ribas_fernandes2011,
@@ -37,6 +40,9 @@ EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
     "machado2017": machado2017.run,
     "franklin2018": franklin2018.run,
     "jaskir2023": jaskir2023.run,
+    "franklin2018-rooms": franklin2018_rooms.run,
+    "franklin2018-information": franklin2018_information.run,
+    "franklin2020": franklin2020.run,
 }
 
 

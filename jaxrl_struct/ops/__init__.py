@@ -7,6 +7,8 @@ from jaxrl_struct.ops.choice import (
 )
 from jaxrl_struct.ops.crp import crp_log_prior, crp_log_weight, crp_probabilities
 from jaxrl_struct.ops.estimators import (
+    goal_estimate,
+    goal_log_likelihood,
     key_estimate,
     mapping_log_likelihood,
     mapping_log_likelihood_gain,
@@ -14,7 +16,14 @@ from jaxrl_struct.ops.estimators import (
     reward_log_likelihood,
     reward_log_likelihood_gain,
 )
-from jaxrl_struct.ops.information import mapping_divergence, reward_divergence
+from jaxrl_struct.ops.guessing import crp_guessing_cost, independence_benefit
+from jaxrl_struct.ops.information import (
+    conditional_entropy,
+    mapping_divergence,
+    mutual_information,
+    reward_divergence,
+)
+from jaxrl_struct.ops.mixtures import log_mixture, log_softmax, softmax_mixture
 from jaxrl_struct.ops.partitions import (
     best_partition,
     best_partition_scores,
@@ -24,6 +33,7 @@ from jaxrl_struct.ops.partitions import (
     subset_sums,
 )
 from jaxrl_struct.ops.planning import arrival_values
+from jaxrl_struct.ops.regression import standardised, unique_part
 from jaxrl_struct.ops.temporal_difference import option_arrival_value, reinforced, td_target
 
 __all__ = [
@@ -32,16 +42,24 @@ __all__ = [
     "best_partition_scores",
     "best_splits",
     "best_subset",
+    "conditional_entropy",
+    "crp_guessing_cost",
     "crp_log_prior",
     "crp_log_weight",
     "crp_probabilities",
     "draw",
     "draw_epsilon_greedy",
     "epsilon_greedy",
+    "goal_estimate",
+    "goal_log_likelihood",
+    "independence_benefit",
     "key_estimate",
+    "log_mixture",
+    "log_softmax",
     "mapping_divergence",
     "mapping_log_likelihood",
     "mapping_log_likelihood_gain",
+    "mutual_information",
     "option_arrival_value",
     "reinforced",
     "reward_divergence",
@@ -49,7 +67,10 @@ __all__ = [
     "reward_log_likelihood",
     "reward_log_likelihood_gain",
     "softmax",
+    "softmax_mixture",
+    "standardised",
     "subset_members",
     "subset_sums",
     "td_target",
+    "unique_part",
 ]

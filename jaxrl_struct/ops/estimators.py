@@ -4,17 +4,37 @@
 estimates. `presses[a, m]` counts how often key a produced movement m; its last column is waiting.
 """
 
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from jaxrl_struct.core import Scalar
-from jaxrl_struct.core.small import total
+from jaxrl_struct.core.small import in_pairs, total
+
+ByGoal = Float[Array, "goals ..."] | Sequence[Array]
 
 
 def reward_estimate(wins: Array, visits: Array, prior_count: Scalar) -> Array:
     """Return R = (w + ε) / (n + ε). An unvisited cell is worth 1, which drives exploration."""
     return (wins + prior_count) / (visits + prior_count)
+
+
+def goal_estimate(wins: ByGoal, visits: ByGoal, prior_count: Scalar) -> Float[Array, "goals ..."]:
+    """Return the chance that each of G labelled goals is the one that pays.
+
+    p[g] = (ε + W[g] + Σₕ F[h] / (G − 1)) / (n + G ε), over the h ≠ g. W counts the paid arrivals,
+    F the unpaid ones, and n all of them.
+    """
+    return jnp.stack([chance for chance, _ in _goal_chances(wins, visits, prior_count)])
+
+
+def goal_log_likelihood(wins: ByGoal, visits: ByGoal, prior_count: Scalar) -> Float[Array, "..."]:
+    """Return the sum over labelled goals of W log p + F log(1 − p)."""
+    goals = zip(wins, visits, _goal_chances(wins, visits, prior_count), strict=True)
+    return in_pairs(jnp.add, [w * jnp.log(p) + (n - w) * jnp.log(q) for w, n, (p, q) in goals])
 
 
 def key_estimate(
@@ -76,6 +96,16 @@ def mapping_log_likelihood_gain(
     return jnp.where(moved, scored, 0.0) - _rescaling(
         moves, moves + waits + movements * prior_count
     )
+
+
+def _goal_chances(wins: Any, visits: Any, prior_count: Scalar) -> Iterator[tuple[Array, Array]]:
+    """Yield each goal's p and 1 − p. Both add ε last, so that rounding cannot make them 0."""
+    others, won, arrivals = len(visits) - 1, sum(wins), sum(visits)
+    whole = arrivals + len(visits) * prior_count
+    for w, n in zip(wins, visits, strict=True):
+        shared = ((arrivals - won) - (n - w)) / others
+        against = (won - w) + (n - w) + (others - 1) * shared
+        yield (w + shared + prior_count) / whole, (against + others * prior_count) / whole
 
 
 def _term(count: Array, prior: Scalar, rest: Array) -> Array:
