@@ -20,7 +20,7 @@ import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn, Literal
 
-from jaxrl_struct.core.small import look_up
+from jaxrl_struct.core.small import MOST_SLICES, look_up
 from jaxrl_struct.running.jaxprs import evaluate, inputs_of, needed
 from jaxrl_struct.running.kernels import opaque
 
@@ -133,11 +133,14 @@ class _Interpreter:
         for start, size, length in zip(corner, sizes, shape, strict=True):
             first = first * size + jnp.clip(self._full(start).astype(int), 0, size - length)
         table.store()
-        offsets = np.asarray(np.ravel_multi_index(tuple(np.indices(shape)), sizes), np.int32)
-        places = _stored(first) + offsets[..., None]
-        if table.by_lane:
-            places = places * self.lanes + np.arange(self.lanes, dtype=np.int32)
-        return look_up(jnp.ravel(table.array), places)
+        flat, stride = jnp.ravel(table.array), self.lanes if table.by_lane else 1
+        first = _stored(first * stride + table.by_lane * np.arange(self.lanes, dtype=np.int32))
+        offsets = stride * np.asarray(np.ravel_multi_index(tuple(np.indices(shape)), sizes))
+        if not 0 < offsets.size <= MOST_SLICES:
+            return look_up(flat, first + offsets[..., None])
+        # One gather for all entries would work out each one's place by division.
+        entries = [look_up(flat, first + offset) for offset in offsets.ravel().tolist()]
+        return jnp.stack(entries).reshape(*shape, self.lanes)
 
     def _while(self, params: Any, operands: list[_Value]) -> list[_Value]:
         """Loop until every lane is done, holding those that are."""
