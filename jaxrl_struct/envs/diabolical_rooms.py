@@ -1,6 +1,7 @@
 """The diabolical rooms of Franklin & Frank (2018)."""
 
 import dataclasses
+import json
 from typing import Any
 
 import jax.numpy as jnp
@@ -74,6 +75,10 @@ class DiabolicalRooms(VisibleGoals):
         """
         if "episode" not in runs.dims or "rooms" in runs.dims or "env.rooms" in runs.dims:
             raise ValueError("first_escape takes a sweep with episodes= and one number of rooms")
+        swept = json.loads(runs.attrs.get("config", "{}")).get("env", {}).get("fields", {})
+        rooms = runs.coords.get("rooms", runs.coords.get("env.rooms", swept.get("rooms")))
+        if rooms is not None and (rooms := np.asarray(rooms).item()) != params.rooms:
+            raise ValueError(f"these runs had {rooms} rooms, but params has {params.rooms}")
         paid = runs["reward"].cumsum("episode")
         is_out = paid - paid.shift(episode=params.rooms, fill_value=0) == params.rooms
         if inside := int((~is_out.any("episode")).sum()):

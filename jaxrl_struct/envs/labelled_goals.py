@@ -133,7 +133,7 @@ class LabelledGoals(VisibleGoals):
         if design.repeat.ndim and len(design.repeat) != blocks:
             raise ValueError(
                 f"trials has {blocks} blocks but repeat has {len(design.repeat)} chances; "
-                "give repeat one number, or one for every block"
+                "in place of any experiment's own, give repeat one number or one for every block"
             )
         if not blocks or not _blocks(design, np)[0].any(1).all():
             raise ValueError("trials must give every block at least 1 trial")

@@ -143,10 +143,11 @@ Runs = dict[tuple[int, str], dict[str, xr.Dataset]]
 
 
 def population(agent: Any) -> dict[str, Any]:
-    """Return how each agent of the paper draws its β and α, for `sweep`'s `per_seed`."""
+    """Return how each agent of the paper draws its β, α and z, for `sweep`'s `per_seed`."""
     draws = {
         "inverse_temperature": lambda key: jnp.exp(2 + 0.5 * jax.random.normal(key)),
         "concentration": lambda key: jnp.exp(-0.5 + jax.random.normal(key)),
+        "start_joint_weight": lambda key: jax.random.uniform(key, minval=1e-6, maxval=1 - 1e-6),
     }
     return {field: draw for field, draw in draws.items() if hasattr(agent, field)}
 

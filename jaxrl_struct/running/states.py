@@ -67,7 +67,8 @@ def require_same_parts(start: Any, fresh: Any) -> None:
     if given != needed:
         raise ValueError(
             "start is not a state of this agent: they differ in "
-            f"{', '.join(sorted(given ^ needed)[:3])}; continue with the agent that was trained"
+            f"{', '.join(sorted(given ^ needed)[:3])}; continue with the agent that was trained, "
+            "in the same kind of task"
         )
 
 

@@ -117,3 +117,19 @@ def test_the_limit_on_contexts_spares_the_flat_agent(compilations):
 def test_the_most_contexts_of_the_exact_search_run():
     task = jrs.make("GoalGrid", goals=(GOALS * 3)[:14], mappings=(KEYS * 3)[:14])
     assert jrs.sweep(AGENTS["joint"], *task, seeds=2, episodes=56)["reward"].sum() == 112
+
+
+@pytest.mark.parametrize(
+    ("kind", "more"),
+    [
+        (jrs.agents.FlatModelBased, []),
+        (jrs.agents.JointClustering, ["concentration"]),
+        (
+            jrs.agents.MetaClustering,
+            ["concentration", "form", "meta_learning_rate", "meta_inverse_temperature"],
+        ),
+    ],
+)
+def test_positional_fields_keep_their_places_so_that_those_of_subclasses_do(kind, more):
+    first = ["discount", "inverse_temperature", "prior_count", "planning_tolerance"]
+    assert list(kind.__match_args__) == first + more

@@ -57,7 +57,7 @@ class Oracle:
 
 
 def test_the_meta_agent_of_2020_equals_the_plain_loop(float64):
-    agent = MetaClustering.published("LabelledGoals", concentration=ALPHA)
+    agent = MetaClustering.published("LabelledGoals", start_joint_weight=0.8, concentration=ALPHA)
     names = ["observation", "next_observation", "joint_weight", "acted_jointly"]
     run = jax.device_get(jrs.simulate(jax.random.key(1), agent, *TASK, steps=110, record=names))
     begin, update, policy = map(jax.jit, (agent.begin_episode, agent.update, agent.policy))
@@ -103,3 +103,14 @@ def test_a_start_needs_the_same_labels_but_not_the_same_grid():
         jrs.sweep(agent, *jrs.make("LabelledGoals"), seeds=1, episodes=1, start=state)
     with pytest.raises(ValueError, match="did you mean 'LabelledGoals'"):
         JointClustering.published("LabeledGoals")
+
+
+def test_the_beam_replays_as_the_exact_search_and_learns_no_goal_without_feedback():
+    agent, record = jrs.agents.MetaClustering.published("LabelledGoals"), jrs.History.signals(*TASK)
+    run = jrs.simulate(jax.random.key(1), agent, *TASK, steps=110, record=record)
+    history, beam = jrs.History.of(run, *TASK), agent.replace(beam_width=32)
+    exact, bounded = (jrs.replay(x, history)["log_likelihood"] for x in (agent, beam))
+    np.testing.assert_allclose(bounded, exact, atol=1e-3)
+    state = jrs.replay(agent, jrs.History.of(run | {"feedback": 0}, *TASK))["final_state"]
+    assert (state.counts.visits.sum(), state.counts.presses.sum()) == (0, 110)
+    assert not state.log_weights.any()

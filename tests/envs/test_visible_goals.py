@@ -106,3 +106,10 @@ def test_the_experiments_have_their_published_lengths():
 def test_a_bad_design_is_refused(fields, message):
     with pytest.raises(ValueError, match=message):
         jrs.make("LabelledGoals", **fields)
+
+
+def test_escapes_are_not_counted_with_another_number_of_rooms():
+    env, params = jrs.make("DiabolicalRooms")
+    runs = xr.Dataset({"reward": ("episode", np.ones(9))}, {"rooms": 9})
+    with pytest.raises(ValueError, match="had 9 rooms, but params has 6"):
+        env.first_escape(runs, params)

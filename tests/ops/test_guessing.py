@@ -46,3 +46,7 @@ def test_mutual_information_equals_the_entropies_of_the_table():
 def test_bad_sequences_are_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         ops.crp_guessing_cost(GOALS, **{"num_goals": 4} | changes)
+
+
+def test_symbols_may_be_letters():
+    assert ops.mutual_information(list("AABB"), list("XXYY")) == pytest.approx(1)

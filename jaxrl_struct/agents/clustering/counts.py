@@ -33,7 +33,7 @@ class Counts(struct.PyTreeNode):
     """Whether arrivals reach the partitions when the next trial begins, and not at each step."""
 
     def arrived(self, step: Transition) -> Self:
-        """Count where one step ended."""
+        """Count where one step ended, if its outcome was shown."""
         raise NotImplementedError
 
     def estimate(self, wins: Array, visits: Array, prior_count: Scalar) -> Array:
@@ -103,6 +103,7 @@ class Counts(struct.PyTreeNode):
         parts, movement = {}, step.next_obs[2]
         if not self.scored_by_trial:
             parts["reward"] = self.reward_gain(step, prior_count, order, pool)
+            parts["reward"] = jnp.where(step.feedback, parts["reward"], 0.0)
         moved, presses = movement != WAIT, look_up(self.presses, (order, step.action))
         alike = total(jnp.where(jnp.arange(WAIT) == movement, presses[:, :WAIT], 0.0), axis=1)
         unlike, waits = total(presses[:, :WAIT], axis=1) - alike, presses[:, WAIT]

@@ -36,8 +36,8 @@ class CellCounts(Counts):
     def arrived(self, step: Transition) -> Self:
         context, cell, _ = step.next_obs
         return self.replace(
-            visits=self.visits.at[context, cell].add(1.0),
-            wins=self.wins.at[context, cell].add(step.reward),
+            visits=self.visits.at[context, cell].add(1.0 * step.feedback),
+            wins=self.wins.at[context, cell].add(step.reward * step.feedback),
         )
 
     def estimate(self, wins: Array, visits: Array, prior_count: Scalar) -> Array:
@@ -79,7 +79,10 @@ class LabelCounts(Counts):
     scored_by_trial = True
 
     def arrived(self, step: Transition) -> Self:
-        context, visit = step.next_obs[0], _reached(step).astype(self.visits.dtype)
+        context, visit = (
+            step.next_obs[0],
+            (_reached(step) & step.feedback).astype(self.visits.dtype),
+        )
         win = visit * step.reward
         return self.replace(
             visits=self.visits.at[context].add(visit),

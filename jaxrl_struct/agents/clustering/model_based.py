@@ -55,7 +55,7 @@ class GridState(struct.PyTreeNode):
     counts: Counts
     partitions: Partitions | Any = None
     log_weights: Float[Array, "2"] | Any = None
-    trial_joint_weight: Float[Array, ""] | Any = None
+    trial_log_odds: Float[Array, ""] | Any = None
 
 
 class ModelBased(Agent):
@@ -186,7 +186,7 @@ class FlatModelBased(ModelBased):
 
     discount: Scalar = param(0.8, DISCOUNT, fit=(0.0, 0.99))
     inverse_temperature: Scalar = param(100.0, INVERSE_TEMPERATURE, fit=(0.0, 100.0))
-    mapping_prior_count: Scalar | None = param(None, optional(PRIOR_COUNT))
+    mapping_prior_count: Scalar | None = keyword(param(None, optional(PRIOR_COUNT)))
 
     own_published: ClassVar = {"LabelledGoals": {"mapping_prior_count": 0.001}}
 
