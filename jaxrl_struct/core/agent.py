@@ -27,6 +27,9 @@ class Agent(Settings):
     serial_work: ClassVar[bool] = False
     """Whether a step is a long chain of scalar work, which a CPU does best across many runs."""
 
+    smooth_likelihood: ClassVar[bool] = True
+    """False if an argmax or a threshold makes the likelihood jump, so that slopes mislead."""
+
     def check(self, env: Any, params: Any) -> None:
         """Raise a ValueError if this agent cannot work in a task. Runs on the host."""
 
@@ -49,6 +52,10 @@ class Agent(Settings):
     def begin_block(self, key: PRNGKeyArray, state: Any, spec: Spec) -> Any:
         """Prepare for an unrelated task set to the same learner; by default, start afresh."""
         return self.init(key, spec)
+
+    def idle(self, state: Any) -> Any:
+        """Let a missed trial's time go by; by default nothing fades."""
+        return state
 
     def transfer(self, state: Any, spec: Spec) -> Any:
         """Carry what was learned into the task of `spec`, whose sizes or map may differ."""

@@ -28,6 +28,7 @@ class History(struct.PyTreeNode):
         skipped: Steps that are neither scored nor learned from: missed trials, and padding.
         begins_block: Where `begin_block` comes first, or None if nowhere.
         begins_episode: Where `begin_episode` comes first, or None if everywhere.
+        time_passes: Whether the agent's `idle` runs on a skipped step.
     """
 
     spec: Spec
@@ -35,6 +36,7 @@ class History(struct.PyTreeNode):
     skipped: Bool[Array, "... steps"] | Any
     begins_block: Bool[Array, "... steps"] | Any = None
     begins_episode: Bool[Array, "... steps"] | Any = None
+    time_passes: bool = struct.field(pytree_node=False, default=False)
 
     @classmethod
     def of_trials(

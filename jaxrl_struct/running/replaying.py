@@ -42,14 +42,19 @@ def replay(agent: Agent, history: History, key: PRNGKeyArray | None = None) -> d
     if not isinstance(history, History):
         raise ValueError("history must be a History; make one with jrs.History.of_trials")
     if not is_traced(history):
-        rewards = np.asarray(history.steps.reward)[history.steps.feedback & ~history.skipped]
-        domain = dataclasses.replace(agent.reward_domain(), ranks=(1,))
-        domain(f"each reward given to {type(agent).__name__}", rewards)
+        require_learnable(agent, history)
     with traceable(type(agent).__name__):
         results = _replay(agent, history, jax.random.key(0) if key is None else key)
     if not is_traced(results) and np.isnan(results["log_likelihood"]).any():
         raise FailedRunsError("a log-likelihood is NaN; the agent's state may overflow", results)
     return results
+
+
+def require_learnable(agent: Agent, history: History) -> None:
+    """Raise a ValueError for a reward outside the agent's domain."""
+    rewards = np.asarray(history.steps.reward)[history.steps.feedback & ~history.skipped]
+    domain = dataclasses.replace(agent.reward_domain(), ranks=(1,))
+    domain(f"each reward given to {type(agent).__name__}", rewards)
 
 
 def require_likelihood(agent: Agent) -> None:
@@ -78,8 +83,13 @@ def _replay(agent: Agent, history: History, key: PRNGKeyArray) -> dict[str, Any]
     return one_run(jax.tree.map(lambda x: x if x.ndim else jnp.broadcast_to(x, shape), steps))
 
 
-def replay_step(agent: Agent, key: PRNGKeyArray, state: Any, now: History) -> tuple[Any, Signals]:
-    """Score and learn from a history of one step; return the state and that step's results."""
+def replay_step(
+    agent: Agent, key: PRNGKeyArray, state: Any, now: History, respond: Any = None
+) -> tuple[Any, Signals]:
+    """Score and learn from a history of one step; return the state and that step's results.
+
+    `respond(step, policy)`, if given, returns the step with another action and its reward.
+    """
     step, before = now.steps, state
     if now.begins_block is not None:
         state = in_block(now.begins_block, key, agent, state, now.spec)
@@ -94,6 +104,7 @@ def replay_step(agent: Agent, key: PRNGKeyArray, state: Any, now: History) -> tu
     policy = agent.policy(state, step.obs)
     if jnp.shape(policy) != (now.spec.num_actions,):
         raise ValueError(f"policy must have shape ({now.spec.num_actions},), not {policy.shape}")
+    step = respond(step, policy) if respond else step
     updated = agent.update(state, step.replace(extras={"policy": policy}))
     learned, signals = returned(updated, "update", "state", "signals")
     require_new_names(signals, ("log_likelihood", "policy", "final_state"))
@@ -103,4 +114,6 @@ def replay_step(agent: Agent, key: PRNGKeyArray, state: Any, now: History) -> tu
     results = signals | {"log_likelihood": score, "policy": policy}
     results = {k: jnp.where(now.skipped, jnp.zeros_like(x), x) for k, x in results.items()}
     learned = typed_like(state, learned, "update")
+    if now.time_passes:
+        before = typed_like(before, agent.idle(before), "idle")
     return jax.tree.map(partial(jnp.where, now.skipped), before, learned), results

@@ -44,8 +44,14 @@ class TaskSetLearner(TrialAgent):
     prior_strength: Scalar = param(0.3, Interval(1e-6, 1e6), fit=(0.01, 10.0))
     forgetting: Scalar = param(0.12, PROBABILITY, fit=(0.0, 1.0))
 
+    needs = ("context", "stimulus")
+    smooth_likelihood = False
+
     def blank(self, key: PRNGKeyArray, spec: TrialSpec) -> TaskSets:
         return TaskSets.blank(spec.num_contexts, spec.num_stimuli, spec.num_actions)
+
+    def idle(self, state: TaskSets) -> TaskSets:
+        return state.faded(self.forgetting)
 
     def inferred(
         self, state: TaskSets, trial: Transition, likelihoods: Float[Array, " sets"], reward: Scalar
@@ -105,6 +111,8 @@ class FlatCTS(CTS):
     """C-TS with a task-set of its own for every context, so that nothing transfers."""
 
     concentration: Scalar = param(math.inf, _concentration_domain)
+
+    smooth_likelihood = True
 
     def learned(self, state: TaskSets, trial: Transition) -> tuple[TaskSets, Signals]:
         state, signals = super().learned(state, trial)

@@ -123,6 +123,9 @@ class MixtureOfExperts(TrialAgent):
     context_weighting: str = static("softmax", Choice("softmax", "linear"))
     experts: str = static("both", Choice("both", "hierarchical", "flat"))
 
+    needs = ("context", "stimulus")
+    smooth_likelihood = False
+
     def blank(self, key: PRNGKeyArray, spec: TrialSpec) -> ExpertsState:
         sizes = spec.num_contexts, *spec.stimulus_sizes
         if len(sizes) != len(DIMENSIONS):

@@ -35,6 +35,9 @@ class GeneralisedCTS(CTS):
         experts = tuple(blank(key, each) for each in (spec, swapped, spec))
         return GeneralisedState(experts, jnp.full(3, -math.log(3)))
 
+    def idle(self, state: Any) -> Any:
+        return state.replace(experts=tuple(map(super().idle, state.experts)))
+
     def policy(self, state: Any, obs: Trial) -> Float[Array, " actions"]:
         policies = [expert.policy(held, seen) for expert, held, seen in self._experts(state, obs)]
         return log_mixture(jnp.exp(state.log_weights), jnp.stack(policies))

@@ -118,6 +118,8 @@ class OpALStar(OpAL):
     dopamine_gain: Scalar = param(20.0, NON_NEGATIVE)
     annealing: Scalar = param(100.0, POSITIVE)
 
+    smooth_likelihood = False
+
     def blank(self, key: PRNGKeyArray, spec: TrialSpec) -> OpALState:
         return super().blank(key, spec).replace(wins=jnp.ones(()), losses=jnp.ones(()))
 

@@ -67,6 +67,8 @@ class RLWM(TrialAgent):
     interaction: Scalar = param(0.0, PROBABILITY)
     inverse_temperature: Scalar = param(25.0, INVERSE_TEMPERATURE)
 
+    needs = ("stimulus", "set_size")
+
     def blank(self, key: PRNGKeyArray, spec: TrialSpec) -> RLWMState:
         start = by_input(spec, 1 / spec.num_actions)
         return RLWMState(start, start, jnp.int32(NO_ACTION))
@@ -92,22 +94,25 @@ class RLWM(TrialAgent):
         return state.replace(previous=action), action, extras
 
     def learned(self, state: RLWMState, trial: Transition) -> tuple[RLWMState, Signals]:
-        def faded(memory: Array) -> Array:
-            return memory + self.forgetting * (1 / state.q.shape[-1] - memory)
-
         value, held = (pick(row(x, trial.obs), trial.action) for x in (state.q, state.memory))
-        remembered, weight = faded(held), self.memory_weight(trial.obs)
+        remembered, weight = self._faded(held, state), self.memory_weight(trial.obs)
         error = trial.reward - (value + self.interaction * weight * (remembered - value))
         memory_error = trial.reward - remembered
         gain, here = jnp.where(trial.reward == 1, 1, self.loss_weight), chosen(state.q, trial)
         learned = state.replace(
             q=jnp.where(here, value + gain * self.learning_rate * error, state.q),
-            memory=jnp.where(here, remembered + gain * memory_error, faded(state.memory)),
+            memory=jnp.where(here, remembered + gain * memory_error, self.idle(state).memory),
         )
         signals = {"value": value, "memory_value": held, "memory_weight": weight}
         return learned, signals | {"reward_error": error, "memory_error": memory_error}
+
+    def idle(self, state: RLWMState) -> RLWMState:
+        return state.replace(memory=self._faded(state.memory, state))
 
     def update(self, state: RLWMState, transition: Transition) -> tuple[RLWMState, Signals]:
         """An action is sticky even if its outcome was not shown."""
         state, signals = super().update(state, transition)
         return state.replace(previous=jnp.int32(transition.action)), signals
+
+    def _faded(self, memory: Array, state: RLWMState) -> Array:
+        return memory + self.forgetting * (1 / state.q.shape[-1] - memory)

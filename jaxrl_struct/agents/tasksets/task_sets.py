@@ -55,8 +55,15 @@ class TaskSets(struct.PyTreeNode):
         """
         context, stimulus, action = place
         credited = one_hot((first_largest(posterior), stimulus, action), self.wins.shape)
+        faded = self.faded(forgetting)
         return self.replace(
             beliefs=jnp.where(one_hot(context, len(posterior))[:, None], posterior, self.beliefs),
-            wins=self.wins * (1 - forgetting) + jnp.where(credited, reward, 0),
-            losses=self.losses * (1 - forgetting) + jnp.where(credited, 1 - reward, 0),
+            wins=faded.wins + jnp.where(credited, reward, 0),
+            losses=faded.losses + jnp.where(credited, 1 - reward, 0),
+        )
+
+    def faded(self, forgetting: Scalar) -> Self:
+        """Lose a share of every count."""
+        return self.replace(
+            wins=self.wins * (1 - forgetting), losses=self.losses * (1 - forgetting)
         )

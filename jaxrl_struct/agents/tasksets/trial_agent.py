@@ -1,7 +1,7 @@
 """What agents for trial tasks have in common."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,9 @@ class TrialAgent(Agent):
 
     A trial without feedback changes nothing, and its signals named `*_error` are 0.
     """
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """Which of context, stimulus and set_size a table of trials must have for this agent."""
 
     def reward_domain(self) -> Interval:
         return ZERO_OR_ONE
