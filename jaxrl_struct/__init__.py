@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxrl_struct import agents, core, envs, experiments, ops, options, plots
+    from jaxrl_struct import agents, core, envs, experiments, fitting, ops, options, plots
     from jaxrl_struct.core import Agent, Environment, Options, Params, Spec, Transition
     from jaxrl_struct.envs import make
+    from jaxrl_struct.fitting import fit, regressors
     from jaxrl_struct.running import (
         FailedRunsError,
         History,
@@ -37,19 +38,32 @@ __all__ = [
     "envs",
     "experiments",
     "final_state",
+    "fit",
+    "fitting",
     "load",
     "make",
     "map_runs",
     "ops",
     "options",
     "plots",
+    "regressors",
     "replay",
     "save",
     "simulate",
     "sweep",
 ]
 
-_PACKAGES = ("core", "ops", "envs", "options", "agents", "running", "plots", "experiments")
+_PACKAGES = (
+    "core",
+    "ops",
+    "envs",
+    "options",
+    "agents",
+    "running",
+    "fitting",
+    "plots",
+    "experiments",
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -59,7 +73,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     if name in __all__:
-        packages = map(__getattr__, ("core", "envs", "running"))
+        packages = map(__getattr__, ("core", "envs", "running", "fitting"))
         return next(getattr(package, name) for package in packages if name in package.__all__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from typer import Argument, Option
 
-from jaxrl_struct.cli.values import assignments, value, values
+from jaxrl_struct.cli.fitting import fit
+from jaxrl_struct.cli.values import agent_class, assignments, value, values
 
 app = typer.Typer(
     help="Structured reinforcement learning in JAX.", add_completion=False, rich_markup_mode=None
@@ -61,7 +62,7 @@ def reproduce(
 
 @app.command()
 def sweep(
-    agent: Annotated[str, Option(help="A name from `list`.")],
+    agent: Annotated[str, Option(help="A name from `list`, or FILE.py:CLASS for your own.")],
     env: Annotated[str, Option(help="A name from `list`.")],
     seeds: Annotated[str, Option(help="A count, or seed numbers such as 3,7,11.")],
     out: Annotated[Path | None, Option(help="The netCDF file to write.")] = None,
@@ -112,13 +113,14 @@ def sweep(
     print(f"Wrote {out}" if out else "Nothing saved; --out FILE keeps the runs")
 
 
+app.command()(fit)
+
+
 def _configured(agent_name: str, env_name: str, fixed: dict[str, Any]) -> tuple[Any, Any, Any]:
-    from jaxrl_struct import agents, envs
-    from jaxrl_struct.core.names import require_known
+    from jaxrl_struct import envs
     from jaxrl_struct.running.plan import find_field
 
-    require_known("agent", agent_name, agents.AGENTS)
-    owners = {"agent": agents.AGENTS[agent_name](), "env": envs.make(env_name)[1]}
+    owners = {"agent": agent_class(agent_name)(), "env": envs.make(env_name)[1]}
     changes: dict[str, dict[str, Any]] = {owner: {} for owner in owners}
     for key, given in fixed.items():
         owner, field = find_field(owners, "--set", key)

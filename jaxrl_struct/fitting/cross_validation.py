@@ -1,0 +1,52 @@
+"""Scoring choices that a fit has not seen."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+
+from jaxrl_struct.core import Interval
+from jaxrl_struct.fitting.estimation import Fit, require_fit
+from jaxrl_struct.fitting.likelihood import NO_FOLD
+
+
+def cross_validate(fit: Fit, folds: int = 2) -> pd.DataFrame:
+    """Return each participant's `held_out_nll`, and the `held_out_trials` that it sums over.
+
+    Whole blocks are dealt to the folds in turn, and each fold is scored under a fit to the others.
+    A person with one block has it cut into `folds` + 1 stretches, and each but the first is scored
+    under a fit to those before it.
+    """
+    study, problems = require_fit(fit, "cross_validate").study, fit.optima.problems
+    folds, scored = int(Interval(2, 100, integer=True)("folds", folds)), ~study.history.skipped
+    blocks = pd.Series(study.block).where(scored).groupby(study.person).rank(method="dense")
+    counts = np.zeros(len(study.counts))
+    np.fmax.at(counts, study.person, blocks.to_numpy())
+    objective = copy.copy(fit.objective)
+    objective.folds = (blocks.fillna(1).to_numpy(int) - 1) % folds
+
+    each, fold = np.indices((len(problems), folds)).reshape(2, -1)
+    training = problems[each].replace(group=problems.group[each] * folds + fold)
+    count, length = counts[training.person], training.length
+    forward = count == 1
+    training = training.replace(
+        held_out=np.where(forward, NO_FOLD, fold),
+        length=np.where(forward, np.maximum(length * (fold + 1) // (folds + 1), 1), length),
+    )
+    best = fit.search(objective, training[forward | (fold < count)])[0].best()
+
+    seen, length = best.problems, study.lengths[best.problems.person]
+    further = np.maximum(length * (seen.group % folds + 2) // (folds + 1), 1)
+    forward = seen.held_out == NO_FOLD
+    whole = seen.replace(
+        held_out=0 * seen.group + NO_FOLD, length=np.where(forward, further, length)
+    )
+    with_them, without = (objective.losses(best.points[:, None], x)[:, 0] for x in (whole, seen))
+
+    place = np.arange(len(scored)) - study.starts[study.person]
+    first = np.where(counts == 1, np.maximum(study.lengths // (folds + 1), 1), 0)
+    trials = np.bincount(
+        study.person[scored & (place >= first[study.person])], minlength=len(counts)
+    )
+    nll = pd.Series(with_them - without).groupby(seen.person).sum(skipna=False)
+    return study.counts[["participant"]].assign(held_out_nll=nll, held_out_trials=trials)
