@@ -10,6 +10,7 @@ SUITES = (
     "clustering",
     "clustering_scale",
     "trial_models",
+    "fitting",
     "option_learners",
     "large_maps",
     "sweeps",

@@ -59,7 +59,9 @@ def shape_at(
 
     def reduce(places: Array, scores: Array) -> list[Array]:
         slopes = weights[places].astype(scores.dtype) @ (scores[:, :1] - scores[:, 1:])
-        slopes = np.nan_to_num(slopes, posinf=0, neginf=0).astype(float)
+        if not np.isfinite(slopes.sum()):
+            slopes = np.nan_to_num(slopes, posinf=0, neginf=0)
+        slopes = slopes.astype(float)
         return [summed_loss(scores[:, 0]), slopes.sum(-1), slopes @ slopes.mT]
 
     value, gradient, curvature = objective.reduced(points[:, None] + offsets, problems, reduce)
