@@ -1,8 +1,11 @@
+import gc
+
 import jax
 import matplotlib
 import pytest
 
 matplotlib.use("Agg")
+gc.set_threshold(200_000)  # tracing makes many objects, and JAX's caches keep them alive
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The `jaxrl-struct` command. It imports jax only once a command runs."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ BAD_INPUT, FAILED = 2, 1
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status. Bad input is reported on one line."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(200_000)  # importing and tracing make many objects, and little garbage
     try:
         return app(arguments or ["--help"], prog_name="jaxrl-struct", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -21,7 +21,7 @@ Penalty = Callable[[Array, Array], Array]
 """From points [problem, point, parameter] and each problem's person to a cost for each entry."""
 
 NO_FOLD = -1
-_STEPS_PER_TASK = 2**18
+_STEPS_PER_TASK = 2**20
 
 
 @dataclasses.dataclass(frozen=True)
