@@ -28,9 +28,8 @@ def compare(fits: Mapping[str, Fit], criterion: str = "bic", folds: int = 2) -> 
         column, per_nat = "held_out_nll", 1
         tables = {k: x.join(cross_validate(fits[k], folds)[column]) for k, x in tables.items()}
     evidence = pd.DataFrame({name: -x[column] / per_nat for name, x in tables.items()})
-    scored = next(iter(fits.values())).study.scored
     sums = pd.DataFrame({name: table.sum() for name, table in tables.items()}).T
-    return sums.join(model_frequencies(evidence.iloc[scored])).rename_axis("model")
+    return sums.join(model_frequencies(evidence)).rename_axis("model")
 
 
 def require_comparable(fits: Any, purpose: str) -> None:
@@ -63,7 +62,8 @@ def model_frequencies(log_evidence: pd.DataFrame) -> pd.DataFrame:
     `exceedance` probability that it is the commonest, the `omnibus_risk` that all are equally
     common, and the `protected_exceedance` that allows for that (Rigoux et al. 2014).
     """
-    names, given = pd.DataFrame(log_evidence).columns, np.asarray(log_evidence, float)
+    table = pd.DataFrame(log_evidence).dropna(how="all")
+    names, given = table.columns, np.asarray(table, float)
     if given.ndim != 2 or not given.size or not np.isfinite(given.max(1)).all():
         raise ValueError("log_evidence needs a row of numbers for each participant, one finite")
     given, models = np.maximum(given - given.max(1, keepdims=True), -1e300), given.shape[1]

@@ -7,19 +7,31 @@ import pandas as pd
 
 from jaxrl_struct.core import Interval
 from jaxrl_struct.fitting.estimation import Fit, require_fit
-from jaxrl_struct.fitting.likelihood import NO_FOLD
+from jaxrl_struct.fitting.likelihood import NO_FOLD, Array, Problems
 
 
 def cross_validate(fit: Fit, folds: int = 2) -> pd.DataFrame:
     """Return each participant's `held_out_nll`, and the `held_out_trials` that it sums over.
 
-    Whole blocks are dealt to the folds in turn, and each fold is scored under a fit to the others.
-    A person with one block has it cut into `folds` + 1 stretches, and each but the first is scored
-    under a fit to those before it.
+    Whole blocks are dealt to the folds in turn, condition by condition, and each fold is scored
+    under a fit to the others. A person with one block has it cut into `folds` + 1 stretches, and
+    each but the first is scored under a fit to those before it.
     """
     study, problems = require_fit(fit, "cross_validate").study, fit.optima.problems
     folds, scored = int(Interval(2, 100, integer=True)("folds", folds)), ~study.history.skipped
-    blocks = pd.Series(study.block).where(scored).groupby(study.person).rank(method="dense")
+    conditions = pd.Series(
+        0 if fit.space.condition is None else fit.space.condition, range(len(scored))
+    )
+    # Blocks of one kind are dealt one after the other, so that every fold gets some.
+    kinds = (
+        conditions[scored]
+        .groupby(study.block[scored])
+        .agg(lambda x: str(x.drop_duplicates().sort_values().tolist()))
+    )
+    ranks = pd.Series(pd.factorize(kinds)[0], kinds.index).rank(method="first")
+    blocks = (
+        pd.Series(study.block).map(ranks).where(scored).groupby(study.person).rank(method="dense")
+    )
     counts = np.zeros(len(study.counts))
     np.fmax.at(counts, study.person, blocks.to_numpy())
     objective = copy.copy(fit.objective)
@@ -33,7 +45,9 @@ def cross_validate(fit: Fit, folds: int = 2) -> pd.DataFrame:
         held_out=np.where(forward, NO_FOLD, fold),
         length=np.where(forward, np.maximum(length * (fold + 1) // (folds + 1), 1), length),
     )
-    best = fit.search(objective, training[forward | (fold < count)])[0].best()
+    training = training[forward | (fold < count)]
+    _require_every_condition(fit, training[training.option == 0], objective.folds)
+    best = fit.search(objective, training)[0].best()
 
     seen, length = best.problems, study.lengths[best.problems.person]
     further = np.maximum(length * (seen.group % folds + 2) // (folds + 1), 1)
@@ -50,3 +64,23 @@ def cross_validate(fit: Fit, folds: int = 2) -> pd.DataFrame:
     )
     nll = pd.Series(with_them - without).groupby(seen.person).sum(skipna=False)
     return study.counts[["participant"]].assign(held_out_nll=nll, held_out_trials=trials)
+
+
+def _require_every_condition(fit: Fit, training: Problems, folds: Array) -> None:
+    """Refuse to score a parameter that no trial of the training fold could inform."""
+    study, space, starts, lengths = fit.study, fit.space, fit.study.starts, fit.study.lengths
+    for parameter in space.ranged + space.listed:
+        if parameter.applies is None:
+            continue
+        met = parameter.applies[space.condition] & ~study.history.skipped
+        for person, length, held_out in zip(
+            training.person, training.length, training.held_out, strict=True
+        ):
+            own, seen = (
+                slice(starts[person], starts[person] + n) for n in (lengths[person], length)
+            )
+            if met[own].any() and not (met[seen] & (folds[seen] != held_out)).any():
+                raise ValueError(
+                    f"participant {study.counts['participant'].tolist()[person]!r} has a fold with "
+                    f"no trial to fit {parameter.name} to; it needs two blocks in each condition"
+                )

@@ -44,6 +44,14 @@ class HierarchicalFit(Estimates):
     effects: pd.DataFrame
 
     @property
+    def integrated_bic(self) -> float:
+        """−2 Σ `log_evidence`, plus ln(all trials) for each parameter of the group's prior."""
+        size = 2 * len(self.group) + len(self.effects) + len(self.shares) - 1
+        return float(
+            size * np.log(self.table["trials"].sum()) - 2 * self.table["log_evidence"].sum()
+        )
+
+    @property
     def typical(self) -> pd.Series:
         """The group's value of each parameter."""
         commonest = self.shares.astype(object).iloc[self.shares["share"].argmax()].drop("share")

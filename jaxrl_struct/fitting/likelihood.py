@@ -77,6 +77,7 @@ class Objective:
 
     def __post_init__(self) -> None:
         study, space = self.study, self.space
+        self._mode = jax.enable_x64.value, jax.default_device.value  # both belong to a thread
         example = space.fields(np.zeros((1, len(space.ranged))), 0)
         steps, self._starts = (study.history, space.condition, example), study.starts
         with traceable(type(space.agent).__name__):
@@ -115,7 +116,7 @@ class Objective:
             calls = min(-(-calls // workers), _STEPS_PER_TASK // (scorer.lanes * scorer.longest))
             size = max(max(calls, 1) * scorer.lanes // per_problem, 1)
             batches += [(scorer, places[i : i + size]) for i in range(0, len(places), size)]
-        x64, device = jax.enable_x64.value, jax.default_device.value  # both belong to a thread
+        x64, device = self._mode
 
         def run(batch: tuple[Scorer, Array]) -> list[Array]:
             scorer, places = batch

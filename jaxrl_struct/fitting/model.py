@@ -61,7 +61,9 @@ class Estimates:
         fields = {name: x[0] for name, x in self.space.fields(values, option).items()}
         return checked(self.space.agent, fields | self.space.statics(option[0]))
 
-    def located(self, space: Space, participants: Any, group: bool = False) -> tuple[Any, Any]:
+    def located(
+        self, space: Space, participants: Any, group: bool = False, needed: Any = True
+    ) -> tuple[Any, Any]:
         """Return these people's values of the ranged parameters, and their options."""
         for name in set(space.names) - set(self.parameters):
             raise ValueError(f"{name} was not fitted, since that condition never came")
@@ -74,6 +76,8 @@ class Estimates:
             for participant in participants[places < 0]:
                 raise ValueError(f"participant {participant!r} was not fitted")
             rows = self.table.iloc[places]
+            for participant in participants[needed & (rows["trials"].to_numpy() == 0)]:
+                raise ValueError(f"participant {participant!r} had no trial, so has no estimates")
         # An estimate is missing only where no trial of the fit could inform it.
         rows = rows[space.names].astype(object).fillna(self.typical)
         values = np.asarray(rows[[p.name for p in space.ranged]], float)

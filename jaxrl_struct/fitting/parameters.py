@@ -218,6 +218,8 @@ def _searched(field: dataclasses.Field[Any], values: Any) -> Any:
     if not isinstance(values, tuple | list | range) or not values:
         raise ValueError(forms)
     canonical = [checked_value(field, value) for value in values]
+    if not is_static(field) and any(x is None or callable(x) for x in values):
+        raise ValueError(f"{forms}; it can only be fitted over numbers")
     if not isinstance(values, tuple):
         return list(dict.fromkeys(canonical if is_static(field) else values))
     if len(values) != 2 or is_static(field) or np.asarray(canonical).dtype.kind != "f":

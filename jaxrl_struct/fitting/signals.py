@@ -21,8 +21,8 @@ def regressors(
 ) -> pd.DataFrame:
     """Return the `log_likelihood` and every signal, with a row for each row of the input.
 
-    Signals are from before each trial's update. They are NaN on dropped trials, as prediction
-    errors are without feedback. A signal with several entries has a column for each, and
+    Signals are from before each trial's update. They are NaN on dropped trials, as those named
+    `*_error` are without feedback. A signal with several entries has a column for each, and
     `probability[a]` is that of choosing action a.
 
     Args:
@@ -54,7 +54,8 @@ def walked(
     estimates: Estimates, study: Study, space: Space, group: bool, choosing: Choosing | None = None
 ) -> dict[str, NDArray[Any]]:
     """Return the results of every step, under each participant's estimates."""
-    values, option = estimates.located(space, study.counts["participant"], group)
+    people, needed = study.counts["participant"], np.asarray(study.counts["trials"]) > 0
+    values, option = estimates.located(space, people, group, needed)
     fields, merged = space.fields(values, option), {}
     steps = study.history, space.condition, study.person
     for statics, options in space.by_statics:

@@ -33,7 +33,8 @@ def simulate_trials(
             of columns that hold those chances, one for each action.
     """
     estimates, study, space = estimates_of(model, trials, **reading)
-    return _frame(next(simulated(estimates, study, space, rewards, 1, seed)))
+    is_real = isinstance(model, Estimates)  # for an agent, the trials may be a mere plan
+    return _frame(next(simulated(estimates, study, space, rewards, 1, seed, is_real)))
 
 
 def predictive_check(
@@ -77,19 +78,31 @@ def predictive_check(
 
 
 def simulated(
-    estimates: Estimates, study: Study, space: Space, rewards: Any, repeats: Any, seed: Any
+    estimates: Estimates,
+    study: Study,
+    space: Space,
+    rewards: Any,
+    repeats: Any,
+    seed: Any,
+    is_real: bool = True,
 ) -> Iterator[TrialTable]:
     """Yield copies of the study's table, each with new choices and rewards."""
     table, repeats = study.needs_table("simulating"), int(REPEATS("repeats", repeats))
     key = jax.random.key(int(Interval(0, integer=True)("seed", seed)))
-    chances, order = _chances(table, rewards)[table.order], table.order
+    chances, order = _chances(table, rewards), table.order
     outcomes = np.unique(table.reward[table.kept & ~np.isnan(table.reward)])
     if len(outcomes := np.array([0.0, 1.0]) if set(outcomes) <= {0, 1} else outcomes) != 2:
         raise ValueError(f"simulating needs rewards of two sizes, but these take {len(outcomes)}")
+    if rewards is None and is_real:
+        paid = outcomes[chances[np.arange(len(chances)), table.choice].astype(int)]
+        table.columns.one("reward", "simulating").refuse(
+            table.kept & ~np.isnan(table.reward) & (table.reward != paid),
+            "does not follow from the correct action; give each action's chance with rewards=",
+        )
     batch = min(repeats, _REPEATS_AT_ONCE, max(_STEPS_AT_ONCE // len(order), 1))
     for first in range(0, repeats, batch):
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, first + np.arange(batch))
-        drawn = walked(estimates, study, space, False, Choosing(keys, chances, outcomes))
+        drawn = walked(estimates, study, space, False, Choosing(keys, chances[order], outcomes))
         for repeat in range(min(batch, repeats - first)):
             choice, reward = table.choice.copy(), table.reward.copy()
             choice[order] = drawn["action"][:, repeat]

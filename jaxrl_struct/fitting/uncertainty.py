@@ -23,7 +23,7 @@ def standard_errors(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     """Return a row for each participant and parameter, from the Hessian on the fields' own scales.
 
     The columns are the `estimate`, its `standard_error`, the interval from `low` to `high`, whether
-    that is `valid`, and if not the `reason`. Other parameters at a bound or listed count as known.
+    that is `valid`, and if not the `reason`. Listed parameters count as known.
     """
     space, best = require_fit(fit, "standard_errors").space, fit.optima.best()
     values, (low, high, _) = space.natural(best.points), space.scales
@@ -42,6 +42,7 @@ def standard_errors(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     reasons = {
         "no trials": absent,
         "at a bound": at_bound,
+        "another parameter is at a bound": (at_bound & ~absent).any(1, keepdims=True),
         "Hessian not positive definite": ~curved,
         "likelihood jumps": not space.agent.smooth_likelihood,
         "interval passes a bound": (values - margin < low) | (values + margin > high),

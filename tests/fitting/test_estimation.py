@@ -131,6 +131,14 @@ def test_somebody_without_a_trial_keeps_a_row_and_is_announced():
     )
     assert jrs.regressors(fit)["log_likelihood"].isna().tolist() == (table["rt"] < 1).tolist()
     assert fitting.standard_errors(fit)["reason"].tolist() == ["", "no trials", ""]
+    with pytest.raises(ValueError, match="participant 1 had no trial"):
+        fit.agent(1)
+
+
+def test_no_standard_error_is_valid_while_another_estimate_is_at_a_bound():
+    table = flips([39], drug=[0, 1])
+    split = fitting.standard_errors(jrs.fit(Coin(), table, actions=SIDES, by={"chance": "drug"}))
+    assert split["reason"].tolist() == ["at a bound", "another parameter is at a bound"]
 
 
 def test_rlwm_scores_as_an_independent_loop_and_is_fitted_at_least_as_well(rlwm, study):
@@ -227,6 +235,7 @@ def test_a_history_of_any_task_can_be_fitted():
         (Coin(), {"by": {"chance": "dose"}}, "unknown column 'dose'"),
         (Coin(), {"priors": {"chance": (2, 2)}}, "needs a logpdf"),
         (Coin(), {"priors": {"chance": stats.uniform(0, 0.5)}}, "is 0 in part of its range"),
+        (agents.DeltaRule(), {"free": {"initial_value": [None, 0]}}, "only be fitted over numbers"),
         (Coin(), {"starts": 0}, "starts must be"),
         (Coin(), {"minrt": 1}, "did you mean 'min_rt'"),
     ],

@@ -32,6 +32,7 @@ def test_empirical_bayes_agrees_with_quadrature_and_finds_a_covariate():
     assert effect["covariate"] == "group[patient]"
     assert effect["standard_error"] == pytest.approx(bend**-0.5, rel=0.05)
     assert fit.table["log_evidence"].sum() == pytest.approx(-exact.fun, abs=0.02 * len(heads))
+    assert fit.integrated_bic == pytest.approx(2 * exact.fun + 3 * np.log(2400), abs=2.5)
     assert fit.table["chance"].std() < (heads / 40).std()
     assert fit.table["chance"].quantile(0.3) < group["value"] < fit.table["chance"].quantile(0.7)
 
@@ -83,6 +84,22 @@ def test_cross_validation_holds_out_whole_blocks_or_predicts_forward():
     assert found["held_out_trials"].tolist() == [12, 8]
 
 
+def test_every_fold_is_trained_on_every_condition():
+    table = flips([0], 16, block=np.repeat(range(4), 4), drug=np.repeat([0, 1], 4))
+    table["choice"] = list("HHHT" + "HTTT") * 2
+    found = fitting.cross_validate(jrs.fit(Coin(), table, actions=SIDES, by={"chance": "drug"}))
+    assert found["held_out_nll"][0] == pytest.approx(
+        -12 * np.log(0.75) - 4 * np.log(0.25), abs=0.01
+    )
+    with pytest.raises(ValueError, match=r"no trial to fit chance\[1\] to"):
+        fitting.cross_validate(jrs.fit(Coin(), table[:12], actions=SIDES, by={"chance": "drug"}))
+
+
+def test_rewards_by_chance_are_not_simulated_as_certain():
+    with pytest.raises(ValueError, match=r"row 30, column 'reward': '1' does not follow"):
+        fitting.predictive_check(Coin(), len, flips([30], correct_action="H"), actions=SIDES)
+
+
 def test_decisive_evidence_gives_the_beta_posterior_and_its_exact_omnibus_risk():
     table = fitting.model_frequencies(
         pd.DataFrame([[0, -50]] * 9 + [[-50, 0]] * 3, columns=["a", "b"])
@@ -104,7 +121,9 @@ def test_exceedance_among_three_matches_sampling_and_no_evidence_gives_no_favour
 
 @pytest.fixture(scope="module")
 def fits():
-    table = fitting.read_trials(flips([4, 8, 20, 32, 36, 38], correct_action="H"), SIDES)
+    table = fitting.read_trials(
+        flips([4, 8, 20, 32, 36, 38]).eval("correct_action = choice"), SIDES
+    )
     return {"biased": jrs.fit(Coin(), table), "fair": jrs.fit(Coin(), table, fixed=["chance"])}
 
 

@@ -63,9 +63,14 @@ FORMS = {
     "header case and spaces": lines(HEADER.title().replace("_", " ").replace(",", " , "), *ROWS),
     "spaces in cells": CLEAN.replace(",", " , "),
     "other spellings": CLEAN.replace("café", "cafe\u0301", 1).replace("-1", "−1"),
+    "as NumPy saves it": "# "
+    + CLEAN.replace(",3,1,", ",3.000e+00,1,").replace(",-1,-1", ",-1.000,-1"),
+    "an empty column": lines(HEADER + ",context", *(row + "," for row in ROWS)),
     "blank rows": lines("", HEADER, ",,,,,,,", *ROWS[:3], "", *ROWS[3:], " ", ",,"),
-    "a title and a remark": lines("Study 1, choice data", "sep=,", HEADER, *ROWS, "End of file"),
-    "a padded remark": lines(HEADER, *ROWS, "Exported today,,,,,,,"),
+    "a title and a remark": lines(
+        "Learning, choice, and memory", "sep=,", HEADER, *ROWS, "End of file"
+    ),
+    "a padded remark": lines(HEADER, *ROWS, "Exported today,,,,,,,", "Mean,,,,,,0.5,0.6"),
     "joined files": lines(HEADER, *ROWS[:5], HEADER, *ROWS[5:]),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "floats and words": CLEAN.replace(",2,1,", ",2.0,TRUE,")
@@ -98,6 +103,8 @@ def test_a_file_as_people_save_it_gives_the_right_trials(contents, tmp_path):
         (("1,250", "149", "987"), 150, [1, 0, 1]),
         (("1.250", "149", "2.001"), 150, [1, 0, 1]),
         (("1,250.5", "149", "1 200"), 150, [1, 0, 1]),
+        (("1,250", "149.5", "98,000.5"), 150, [1, 0, 1]),
+        (("1.250", "149,5", "650"), 150, [1, 0, 1]),
         (("1,250", "0,149", "1"), 0.15, [1, 0, 1]),
         (("1.250", "1.149", "2"), 1.2, [1, 0, 1]),
     ],
@@ -133,7 +140,9 @@ def changed(row, old, new):
             {},
             "no column 'participant', but has 'Subject ID'",
         ),
-        (CLEAN.replace("stimulus", "picture"), {}, "RLWM needs a column 'stimulus'"),
+        (CLEAN.replace("stimulus", "what"), {}, "RLWM needs a column 'stimulus'"),
+        (CLEAN.replace("participant", "prolific_pid"), {}, "but has 'prolific_pid'"),
+        (CLEAN.replace("block", "blocks.thisN"), {}, "but has 'blocks.thisN'"),
         (CLEAN.replace("choice", "key"), {}, "no column 'choice'.*'key'"),
         (CLEAN.replace("set_size", "Reward"), {"columns": {"reward": "REWARD"}}, "2 columns named"),
         (CLEAN, {"columns": {"rt": "time"}}, "unknown column 'time'"),
@@ -201,7 +210,8 @@ def test_a_block_that_comes_back_is_not_joined_to_its_first_part():
 
 def test_participants_in_the_index_are_not_pooled():
     frame = pd.DataFrame({"participant": [5, 5, 3], "choice": 1, "reward": 1})
-    assert read_trials(frame.set_index("participant"), [1, 2]).participants.tolist() == [5, 3]
+    table = read_trials(frame.set_index("participant"), [1, 2])
+    assert (table.participants.tolist(), list(table.frame)) == ([5, 3], ["choice", "reward"])
 
 
 def test_text_stays_text_in_every_file(tmp_path):

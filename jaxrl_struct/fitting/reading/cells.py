@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 import unicodedata
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -46,7 +47,7 @@ def label_of(cell: Any) -> str:
 
 def heading_of(cell: Any) -> str:
     """Return a text that is the same for "Set Size", "set_size" and "setSize"."""
-    return re.sub(r"[\s_.\-\ufeff]", "", text_of(cell)).casefold()
+    return re.sub(r"[\W_]", "", text_of(cell)).casefold()
 
 
 def is_empty(text: str) -> bool:
@@ -93,7 +94,10 @@ class Column:
         for number in np.unique(numbers[needed]):
             label = str(labels[number])
             if len(label) > 1 and (first := spelling.setdefault(label.casefold(), label)) != label:
-                self.refuse(needed & (numbers == number), f"differs from {first!r} only in case")
+                if read is label_of:
+                    wrong = needed & (numbers == number)
+                    self.refuse(wrong, f"differs from {first!r} only in case")
+                warnings.warn(f"{first!r} and {label!r} are taken as two people", stacklevel=2)
         return numbers
 
     def numbers(self, needed: Mask) -> NDArray[np.float64]:
@@ -108,20 +112,22 @@ class Column:
             return self.cells.to_numpy(float, na_value=np.nan)
         codes, values = self._distinct
         texts = list(map(plain_text_of, values))
-        grouped = _groups_thousands([texts[code] for code in np.unique(codes[trusted])])
-        return np.array([_number(text, grouped) for text in texts])[codes]
+        grouping = _grouping_marks([texts[code] for code in np.unique(codes[trusted])])
+        return np.array([_number(text, grouping) for text in texts])[codes]
 
 
-def _groups_thousands(texts: list[str]) -> bool:
-    """Return whether 1,234 is a thousand here: it is beside 987, and is not beside 0,987."""
-    marked = (text for text in texts if "." in text or "," in text)
-    return all(map(_GROUPED.fullmatch, marked)) and any(len(x) == 3 and x.isdigit() for x in texts)
+def _grouping_marks(texts: list[str]) -> set[str]:
+    """Return the marks that make 1,234 a thousand: where it is beside 98.7, or 987 but no 9,87."""
+    clear = (re.search(r"([.,])\d*$", text) for text in texts if not _GROUPED.fullmatch(text))
+    decimal = {found[1] for found in clear if found}
+    is_large = any(len(text) == 3 and text.isdigit() for text in texts)
+    return {"'", " "} | ({".", ","} - decimal if decimal or is_large else set())
 
 
-def _number(text: str, grouped: bool) -> float:
+def _number(text: str, grouping: set[str]) -> float:
     if is_empty(text):
         return math.nan
-    if _GROUPED.fullmatch(text) and (grouped or not re.fullmatch(r"-?\d+[.,]\d+", text)):
+    if (found := _GROUPED.fullmatch(text)) and (found["mark"] in grouping or len(text) > 8):
         text = re.sub(r"[^-\d]", "", text)
     elif not text.replace(".", "", 1).isdigit() and (both := _WITH_DECIMALS.fullmatch(text)):
         text = re.sub(r"[^-\d]", "", both["whole"]) + "." + both["decimals"]

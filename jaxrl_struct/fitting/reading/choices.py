@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ class Choices:
         """Return which rows are empty, −1 or a code in `missed`, unless that is a response."""
         codes = {"-1", *(label_of(code).casefold() for code in self.missed)}
         no_choice = column.each(lambda x: is_empty(y := label_of(x)) or y.casefold() in codes, bool)
+        no_choice |= _indices(column, [-1]) == 0
         return no_choice & (_indices(column, self.responses) == UNKNOWN)
 
     def action_in(self, column: Column, needed: Mask) -> NDArray[np.intp]:
@@ -97,6 +99,11 @@ def _indices(column: Column, labels: Sequence[Any]) -> NDArray[np.intp]:
     exact = {label_of(label): index for index, label in enumerate(labels)}
     any_case = {label.casefold(): index for label, index in exact.items()}
     any_case = any_case if len(any_case) == len(exact) else {}
-    return column.each(
-        lambda x: exact.get(y := label_of(x), any_case.get(y.casefold(), UNKNOWN)), np.intp
-    )
+
+    def index(cell: Any) -> int:
+        text = label_of(cell)
+        with suppress(ValueError):  # 2.000 and 2e+00
+            text = text if text in exact else label_of(float(text))
+        return exact.get(text, any_case.get(text.casefold(), UNKNOWN))
+
+    return column.each(index, np.intp)

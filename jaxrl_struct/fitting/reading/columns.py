@@ -1,6 +1,7 @@
 """Which of a table's columns plays which role."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,15 +9,27 @@ import numpy as np
 import pandas as pd
 
 from jaxrl_struct.core.names import require_known
-from jaxrl_struct.fitting.reading.cells import Column, heading_of
+from jaxrl_struct.fitting.reading.cells import Column, heading_of, text_of
 
 ROLES = {
-    "participant": ("subject", "subj", "sub", "sid", "pid", "id", "ppt", "person", "worker"),
+    "participant": (
+        "subject",
+        "subj",
+        "sub",
+        "sid",
+        "pid",
+        "id",
+        "ppt",
+        "person",
+        "worker",
+        "user",
+        "animal",
+    ),
     "block": ("blk", "run", "session"),
     "phase": (),
-    "trial": (),
+    "trial": ("trl",),
     "context": ("ctx",),
-    "stimulus": ("stim", "stimuli", "state", "cue"),
+    "stimulus": ("stim", "stimuli", "state", "cue", "image", "picture"),
     "choice": (),
     "reward": (),
     "rt": (),
@@ -71,6 +84,8 @@ class Columns:
             self._require_absent(role, needed_by)
             return []
         columns = [self.named(name) for name in self.mapping.get(role, [role])]
+        if not needed_by and role in ("context", "stimulus", "block"):
+            columns = [column for column in columns if column.each(text_of).any()]
         self.used[role] = [column.name for column in columns]
         return columns
 
@@ -91,8 +106,10 @@ class Columns:
         stems = heading_of(role), *ROLES[role]
         hints = {stem + suffix for stem in stems for suffix in _SUFFIXES}
         taken = {heading_of(name) for names in self.mapping.values() for name in names}
+        taken |= {heading_of(other) for other in ROLES if other not in self.mapping}
         for name in self.frame.columns:
-            if heading_of(name) in hints - taken:
+            words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
+            if heading_of(name) not in taken and hints & set(map(heading_of, (name, *words))):
                 raise ValueError(
                     f"the table has no column {role!r}, but has {name!r}; pass "
                     f"columns={{{role!r}: {name!r}}}, or {{{role!r}: None}} if it is something else"

@@ -23,8 +23,8 @@ Line = tuple[int, Sequence[Any]]
 """A line's number in the file, and its cells."""
 
 
-def read_table(source: str | os.PathLike[str], heading: str) -> pd.DataFrame:
-    """Return the cells below the first line that holds `heading`, indexed by line number."""
+def read_table(source: str | os.PathLike[str], headings: Sequence[str]) -> pd.DataFrame:
+    """Return the cells below the first line that holds `headings`, indexed by line number."""
     path = Path(source).expanduser()
     if not path.exists() or path.is_dir():
         raise ValueError(f"there is no file {path}")
@@ -36,15 +36,16 @@ def read_table(source: str | os.PathLike[str], heading: str) -> pd.DataFrame:
         for _, cells in itertools.islice(lines, LINES_ABOVE_HEADER):
             filled = list(filter(None, map(text_of, cells)))
             widest = max(widest, filled, key=len)
-            if len(filled) > 1 and heading_of(heading) in map(heading_of, filled):
+            if set(map(heading_of, headings)) <= set(map(heading_of, filled)):
                 found[name] = _frame(cells, lines)
                 break
         if found and not is_workbook:
             break
     if not found:
+        missing = [x for x in headings if heading_of(x) not in map(heading_of, widest)]
         raise ValueError(
-            f"{path} has no column {heading!r}; its columns seem to be {widest[:30]}. "
-            "Say which holds the choices, as in columns={'choice': 'key'}"
+            f"{path} has no column {' or '.join(map(repr, missing))}; its columns seem to be "
+            f"{widest[:30]}. Give your names for roles, as in columns={{'choice': 'key'}}"
         )
     if len(found) > 1:
         raise ValueError(f"{path} has trials on the sheets {list(found)}; put them on one")

@@ -20,6 +20,7 @@ from jaxrl_struct.fitting.reading.order import ordered
 
 MAX_ROWS = 10_000_000
 NOBODY = -1
+PLACING = ("choice", "block", "trial")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,7 @@ class TrialTable:
     """What `read_trials` returns. Arrays have an entry for each row of the input.
 
     Attributes:
+        given: The DataFrame that was read, or None for a file.
         participants: Their ids, in order of appearance.
         person: Each row's place among them.
         order: The places of the rows that a model steps through, by person and in time.
@@ -36,7 +38,7 @@ class TrialTable:
 
     columns: Columns
     choices: Choices
-    is_file: bool
+    given: pd.DataFrame | None
     participants: pd.Index
     person: NDArray[np.intp]
     missed: Mask
@@ -58,10 +60,9 @@ class TrialTable:
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The input. From a file, columns of numbers are converted and rows are counted from 0."""
-        frame = self.columns.frame
-        if not self.is_file:
-            return frame
-        ids = self.columns.used.get("participant", [])
+        if self.given is not None:
+            return self.given
+        frame, ids = self.columns.frame, self.columns.used.get("participant", [])
         typed = [
             self.participants.to_series().reset_index(drop=True).reindex(self.person).to_numpy()
             if name in ids
@@ -109,7 +110,8 @@ def read_trials(
     """
     choices, mapping = Choices.of(actions, offered, missed), checked_mapping(columns)
     is_file = isinstance(source, str | os.PathLike)
-    frame = read_table(source, (mapping.get("choice") or ["choice"])[0]) if is_file else source  # type: ignore[arg-type]
+    headings = [(mapping.get(role) or [role])[0] for role in ("choice", "reward")]
+    frame = read_table(source, headings) if isinstance(source, str | os.PathLike) else source
     if not isinstance(frame, pd.DataFrame):
         raise ValueError(
             f"trials must be a DataFrame or a file's path, not a {type(frame).__name__}"
@@ -119,7 +121,7 @@ def read_trials(
     table = Columns(frame if is_file else _with_index_as_columns(frame), mapping)
 
     responses = table.one("choice", "every model")
-    no_choice = choices.is_missed(responses) | _is_note(table.frame, responses)
+    no_choice = choices.is_missed(responses) | (is_file & _is_note(frame))
     kept = ~no_choice & _within(table, ~no_choice, min_rt, max_rt)
     if not kept.any():
         raise ValueError(f"every row of column {responses.name!r} is missed or filtered by rt")
@@ -133,7 +135,7 @@ def read_trials(
     return TrialTable(
         table,
         choices,
-        is_file,
+        None if is_file else frame,
         participants,
         person,
         no_choice,
@@ -152,10 +154,9 @@ def _with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(**{name: frame.index.get_level_values(name) for name in levels})
 
 
-def _is_note(frame: pd.DataFrame, responses: Column) -> Mask:
+def _is_note(frame: pd.DataFrame) -> Mask:
     """Return the lines of one cell, such as a remark below the table."""
-    is_short = responses.each(lambda cell: cell is CUT_OFF, bool)
-    return is_short & (frame.iloc[:, 1] == CUT_OFF).to_numpy(bool) if is_short.any() else is_short
+    return np.fromiter((cell is CUT_OFF for cell in frame.iloc[:, 1]), bool)
 
 
 def _within(table: Columns, answered: Mask, min_rt: Any, max_rt: Any) -> Mask:
@@ -186,12 +187,12 @@ def _people(table: Columns, kept: Mask, is_file: bool) -> tuple[pd.Index, NDArra
         return pd.Index([1]), np.zeros(len(kept), np.intp)
     column = columns[0]
     labels = column.labels(kept, plain_text_of)
-    # A line with nothing but a remark in this column is no person.
-    has_more = kept.copy()
-    others = table.frame.iloc[np.flatnonzero(~np.isin(labels, labels[kept]))]
-    filled = others.map(lambda cell: text_of(cell) not in ("", CUT_OFF)).sum(axis=1)
-    has_more[~np.isin(labels, labels[kept])] = filled.to_numpy() > 1
-    real = np.unique(labels[has_more & (column.each(text_of) != "")])
+    # A remark or a line of means, with no choice and no place in the study, is no person.
+    has_more = np.any(
+        [~np.isin(x.each(text_of), ["", CUT_OFF]) for role in PLACING for x in table.playing(role)],
+        0,
+    )
+    real = np.unique(labels[(kept | has_more) & (column.each(text_of) != "")])
     person = np.where(np.isin(labels, real), np.searchsorted(real, labels), NOBODY)
     ids = column.cells.iloc[np.unique(labels, return_index=True)[1][real]]
     if not is_file:
