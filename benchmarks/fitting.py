@@ -1,7 +1,4 @@
-"""RLWM fits as whole commands, compilation included, beside SciPy and Numba with 10 starts.
-
-The people are simulated, unless RLWM_TRIALS names a file with the default columns.
-"""
+"""RLWM fits as whole commands, compilation included, beside SciPy and Numba with 10 starts."""
 
 import os
 import subprocess
@@ -28,7 +25,7 @@ RECOVERED_PEOPLE = 100
 def rows() -> Iterator[tuple[str, ...]]:
     with tempfile.TemporaryDirectory() as folder:
         few, many, ours, theirs = (Path(folder, f"{name}.csv") for name in "abcd")
-        given = os.environ.get("RLWM_TRIALS")
+        given = os.environ.get("RLWM_TRIALS")  # a real study, with the default columns
         table = pd.read_csv(given) if given else on_cores(CORES, simulated_study).result()
         table.to_csv(few, index=False)
         people, spacing = table["participant"].nunique(), table["participant"].max() + 1
@@ -60,16 +57,9 @@ def rows() -> Iterator[tuple[str, ...]]:
             f"{time:.1f}",
             f"{time / all_cores:.1f} times as long",
         )
-    for scale in (1, 2):
-        time, rank = on_cores(CORES, concentration_recovery, scale).result()
-        note = f"rank correlation of α {rank:.2f}"
-        yield (
-            f"C-TS, {320 * scale} trials",
-            f"{RECOVERED_PEOPLE}",
-            f"{len(CORES)}",
-            f"{time:.1f}",
-            note,
-        )
+    time, rank = on_cores(CORES, concentration_recovery).result()
+    note = f"rank correlation of α {rank:.2f}"
+    yield "C-TS, 320 trials", f"{RECOVERED_PEOPLE}", f"{len(CORES)}", f"{time:.1f}", note
 
 
 def command(program: str, *arguments: Any) -> float:
@@ -100,8 +90,8 @@ def simulated_study() -> pd.DataFrame:
     )
 
 
-def concentration_recovery(blocks: int) -> tuple[float, float]:
-    """Fit all of C-TS's parameters to people who did the three-phase task so many times."""
+def concentration_recovery() -> tuple[float, float]:
+    """Fit all of C-TS's parameters to people who did the three-phase task."""
     from scipy import stats
 
     import jaxrl_struct as jrs
@@ -110,22 +100,16 @@ def concentration_recovery(blocks: int) -> tuple[float, float]:
     ranges = {"inverse_temperature": (5, 10), "forgetting": (0, 0.15), "lapse": (0, 0.05)}
     values = {name: rng.uniform(*ends, RECOVERED_PEOPLE) for name, ends in ranges.items()}
     values["concentration"] = 10 ** rng.uniform(-0.5, 1.5, RECOVERED_PEOPLE)
-    names = {
-        "context": "context",
-        "stimulus": "stimulus",
-        "action": "choice",
-        "step_reward": "reward",
-    }
+    record = jrs.History.signals(*task)
     runs = jrs.sweep(
         jrs.agents.CTS(),
         *task,
-        seeds=RECOVERED_PEOPLE * blocks,
+        seeds=RECOVERED_PEOPLE,
         episodes=320,
-        per_seed={name: x.repeat(blocks) for name, x in values.items()},
-        record=names,
+        per_seed=values,
+        record=record,
     )
-    table = runs[list(names)].to_dataframe().rename(columns=names).reset_index()
-    table["participant"], table["block"] = np.divmod(table["seed"], blocks)
+    history = jrs.History.of(runs, *task)
     fits = []
-    time = seconds(lambda: fits.append(jrs.fit(jrs.agents.CTS(), table, actions=range(4))))
+    time = seconds(lambda: fits.append(jrs.fit(jrs.agents.CTS(), history)))
     return time, stats.spearmanr(values["concentration"], fits[0].table["concentration"]).statistic

@@ -1,6 +1,7 @@
 """The log-likelihood of many points at once, for many people, on every core."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -112,10 +113,10 @@ class Objective:
             # Neighbours share lanes, so those of a length go together.
             places = np.flatnonzero(np.isin(problems.option, options))
             places = places[np.argsort(problems.length[places], kind="stable")]
-            calls = -(-len(places) * per_problem // scorer.lanes)
-            calls = min(-(-calls // workers), _STEPS_PER_TASK // (scorer.lanes * scorer.longest))
-            size = max(max(calls, 1) * scorer.lanes // per_problem, 1)
-            batches += [(scorer, places[i : i + size]) for i in range(0, len(places), size)]
+            calls = math.ceil(len(places) * per_problem / scorer.lanes)
+            turns = math.ceil(calls * scorer.lanes * scorer.longest / (workers * _STEPS_PER_TASK))
+            if count := min(workers * turns, calls, len(places)):
+                batches += [(scorer, part) for part in np.array_split(places, count)]
         x64, device = self._mode
 
         def run(batch: tuple[Scorer, Array]) -> list[Array]:

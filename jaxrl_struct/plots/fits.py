@@ -31,7 +31,7 @@ def estimates(table: pd.DataFrame, parameter: str, ax: Axes | None = None) -> Ax
         ax.plot(
             places[~valid], rows["estimate"][~valid], "x", color="C3", label="no valid interval"
         )
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="upper left")
     ax.set(xlabel="participants, in order", ylabel=_plain(parameter))
     return ax
 

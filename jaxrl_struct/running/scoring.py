@@ -12,6 +12,7 @@ from jaxtyping import Array
 from numpy.typing import NDArray
 
 from jaxrl_struct.core import Agent
+from jaxrl_struct.core.domains import float_dtype
 from jaxrl_struct.core.small import look_up, pick
 from jaxrl_struct.running.adapted_agent import unadapted, with_fields
 from jaxrl_struct.running.chunks import on_cpu
@@ -108,16 +109,12 @@ class Scorer:
         self, fields: Mapping[str, Any], first: NDArray[Any], length: NDArray[Any]
     ) -> NDArray[Any]:
         """Return scores [run, step] for the `length` steps from `first`, and 0 after them."""
-        groups = [
-            self._loop(
-                *self._shared,
-                *self._group(
-                    fields, first, length, np.arange(start, min(start + self.lanes, len(first)))
-                ),
-            )
-            for start in range(0, len(first), self.lanes)
-        ]
-        return np.concatenate([np.asarray(x)[:, : length.max()] for x in groups])[: len(first)]
+        scores = np.empty((len(first), length.max()), float_dtype())
+        for start in range(0, len(first), self.lanes):
+            runs = np.arange(start, min(start + self.lanes, len(first)))
+            group = self._loop(*self._shared, *self._group(fields, first, length, runs))
+            scores[start : start + self.lanes] = np.asarray(group)[: len(runs), : length.max()]
+        return scores
 
     def _group(self, fields: Mapping[str, Any], first: Any, length: Any, runs: Any) -> Any:
         runs = np.resize(runs, self.lanes)

@@ -32,6 +32,8 @@ class Clustering(ModelBased):
         static(None, optional(Interval(1, beam.MAX_WIDTH, integer=True)))
     )
 
+    smooth_likelihood = False
+
     partitions: ClassVar[tuple[str, ...]]
     """The evidence behind each partition: "reward", "mapping", or "joint" for their sum."""
 
