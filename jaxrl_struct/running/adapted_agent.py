@@ -85,6 +85,6 @@ def for_history(agent: Agent, history: History) -> Agent:
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             faults.append(str(error).partition("\n")[0])
     raise ValueError(
-        f"{type(agent).__name__} takes neither a Trial ({faults[0]}) nor one integer ({faults[1]}) "
-        "as its observation; fit it to a jrs.History of its own task"
+        f"{type(agent).__name__} takes neither a Trial nor one integer as its observation; fit it "
+        f"to a jrs.History of its own task ({'; '.join(dict.fromkeys(faults))})"
     )
