@@ -19,19 +19,7 @@ def cross_validate(fit: Fit, folds: int = 2) -> pd.DataFrame:
     """
     study, problems = require_fit(fit, "cross_validate").study, fit.optima.problems
     folds, scored = int(Interval(2, 100, integer=True)("folds", folds)), ~study.history.skipped
-    conditions = pd.Series(
-        0 if fit.space.condition is None else fit.space.condition, range(len(scored))
-    )
-    # Blocks of one kind are dealt one after the other, so that every fold gets some.
-    kinds = (
-        conditions[scored]
-        .groupby(study.block[scored])
-        .agg(lambda x: str(x.drop_duplicates().sort_values().tolist()))
-    )
-    ranks = pd.Series(pd.factorize(kinds)[0], kinds.index).rank(method="first")
-    blocks = (
-        pd.Series(study.block).map(ranks).where(scored).groupby(study.person).rank(method="dense")
-    )
+    blocks = _dealing_order(fit)
     counts = np.zeros(len(study.counts))
     np.fmax.at(counts, study.person, blocks.to_numpy())
     objective = copy.copy(fit.objective)
@@ -64,6 +52,17 @@ def cross_validate(fit: Fit, folds: int = 2) -> pd.DataFrame:
     )
     nll = pd.Series(with_them - without).groupby(seen.person).sum(skipna=False)
     return study.counts[["participant"]].assign(held_out_nll=nll, held_out_trials=trials)
+
+
+def _dealing_order(fit: Fit) -> pd.Series:
+    """Number each person's blocks from 1, those of one kind in a row; give that for each step."""
+    study, scored = fit.study, ~fit.study.history.skipped
+    conditions = 0 * study.block if fit.space.condition is None else fit.space.condition
+    by_block = pd.Series(conditions[scored]).groupby(study.block[scored])
+    kinds = by_block.apply(lambda met: str(np.unique(met).tolist()))
+    ranks = pd.Series(np.unique(kinds, return_inverse=True)[1], kinds.index).rank(method="first")
+    by_step = pd.Series(study.block).map(ranks).where(scored)
+    return by_step.groupby(study.person).rank(method="dense")
 
 
 def _require_every_condition(fit: Fit, training: Problems, folds: Array) -> None:
