@@ -12,6 +12,7 @@ from jaxrl_struct.core import NON_NEGATIVE, Agent, Interval, Spec, scheduled
 NO_OPTION = -1
 STEP_SIZE = scheduled(NON_NEGATIVE)
 TEMPERATURE = Interval(1e-12, 1e12)
+INVERSE_TEMPERATURE = Interval(0, 1e6)
 
 
 def table(agent: Agent, spec: Spec, *shape: int) -> Array:

@@ -74,7 +74,6 @@ class Objective:
     space: Space
     penalty: Penalty | None = None
     folds: Array | None = None
-    evaluations: int = 0
 
     def __post_init__(self) -> None:
         study, space = self.study, self.space
@@ -107,7 +106,6 @@ class Objective:
         The scores are log-likelihoods [problem, point, step], and are 0 on steps that do not count.
         """
         workers, per_problem = worker_count(), points.shape[1]
-        self.evaluations += len(problems) * per_problem
         batches = []
         for scorer, options in self._scorers:
             # Neighbours share lanes, so those of a length go together.

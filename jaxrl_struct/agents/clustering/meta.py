@@ -13,7 +13,8 @@ from jaxrl_struct.agents.clustering.clustered import (
     joint_clusters,
 )
 from jaxrl_struct.agents.clustering.counts import Cluster
-from jaxrl_struct.agents.clustering.model_based import INVERSE_TEMPERATURE, GridState, keyword
+from jaxrl_struct.agents.clustering.model_based import GridState, keyword
+from jaxrl_struct.agents.tabular import INVERSE_TEMPERATURE
 from jaxrl_struct.core import (
     PROBABILITY,
     Choice,

@@ -11,6 +11,7 @@ from jaxrl_struct import ops
 from jaxrl_struct.agents.clustering.counts import Cluster, Counts
 from jaxrl_struct.agents.clustering.goals import blank_counts
 from jaxrl_struct.agents.clustering.inference import Partitions
+from jaxrl_struct.agents.tabular import INVERSE_TEMPERATURE
 from jaxrl_struct.core import (
     Agent,
     Interval,
@@ -28,7 +29,6 @@ from jaxrl_struct.envs import GoalGridSpec
 from jaxrl_struct.envs.visible_goals import LabelledSpec
 
 DISCOUNT = Interval(0, 0.999)
-INVERSE_TEMPERATURE = Interval(0, 1e6)
 PRIOR_COUNT = Interval(1e-12, 1e6)
 
 _LABELLED = {"discount": 0.8, "planning_tolerance": 0.001}

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxrl_struct.agents.tabular import INVERSE_TEMPERATURE
 from jaxrl_struct.agents.tasksets.task_sets import TaskSets
-from jaxrl_struct.agents.tasksets.trial_agent import INVERSE_TEMPERATURE, TrialAgent
+from jaxrl_struct.agents.tasksets.trial_agent import TrialAgent
 from jaxrl_struct.core import (
     PROBABILITY,
     Choice,

@@ -5,8 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxrl_struct.agents.tabular import INVERSE_TEMPERATURE
 from jaxrl_struct.agents.tasksets.trial_agent import (
-    INVERSE_TEMPERATURE,
     TrialAgent,
     by_input,
     chosen,

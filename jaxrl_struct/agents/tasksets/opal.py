@@ -7,8 +7,8 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxrl_struct.agents.tabular import INVERSE_TEMPERATURE
 from jaxrl_struct.agents.tasksets.trial_agent import (
-    INVERSE_TEMPERATURE,
     TrialAgent,
     by_input,
     chosen,

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxrl_struct.agents.tabular import INVERSE_TEMPERATURE
 from jaxrl_struct.agents.tasksets.trial_agent import (
-    INVERSE_TEMPERATURE,
     TrialAgent,
     by_input,
     chosen,

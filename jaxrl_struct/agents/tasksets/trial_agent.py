@@ -11,7 +11,6 @@ from jaxrl_struct.core import Agent, Interval, Signals, Spec, Transition
 from jaxrl_struct.core.small import one_hot, pick
 from jaxrl_struct.envs.trials import Trial, TrialSpec
 
-INVERSE_TEMPERATURE = Interval(0, 1e6)
 ZERO_OR_ONE = Interval(0, 1, integer=True)
 
 
