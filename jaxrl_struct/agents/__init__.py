@@ -8,6 +8,7 @@ from jaxrl_struct.agents.clustering import (
 )
 from jaxrl_struct.agents.flat import ActorCritic, QLearning, Sarsa, TDLambda
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
+from jaxrl_struct.agents.skills import ClusteredOptions, ClusteredQLearning, ClusteredReplanner
 from jaxrl_struct.agents.tasksets import (
     CTS,
     RLWM,
@@ -46,6 +47,9 @@ AGENTS: dict[str, type[Agent]] = {
     "intra-option-learning": IntraOptionLearning,
     "option-critic": OptionCritic,
     "courier": Courier,
+    "clustered-options": ClusteredOptions,
+    "clustered-replanner": ClusteredReplanner,
+    "clustered-q-learning": ClusteredQLearning,
 }
 """The agents by their names on the command line."""
 
@@ -54,6 +58,9 @@ __all__ = [
     "CTS",
     "RLWM",
     "ActorCritic",
+    "ClusteredOptions",
+    "ClusteredQLearning",
+    "ClusteredReplanner",
     "CorticostriatalNetwork",
     "Courier",
     "DeltaRule",

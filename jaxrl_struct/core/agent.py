@@ -27,6 +27,9 @@ class Agent(Settings):
     serial_work: ClassVar[bool] = False
     """Whether a step is a long chain of scalar work, which a CPU does best across many runs."""
 
+    wide_work: ClassVar[bool] = False
+    """Whether one run's step fills a CPU's vector registers, so that runs are best taken singly."""
+
     smooth_likelihood: ClassVar[bool] = True
     """False if an argmax or a threshold makes the likelihood jump, so that slopes mislead."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -13,8 +13,10 @@ from jaxtyping import Array, Bool, Float, Int
 MOST_SLICES = 16
 TIE = 1e-6
 
+T = TypeVar("T")
 
-def in_pairs(combine: Callable[[Array, Array], Array], parts: Sequence[Array]) -> Array:
+
+def in_pairs(combine: Callable[[T, T], T], parts: Sequence[T]) -> T:
     """Combine the parts as a balanced tree, whose branches a CPU works on at the same time."""
     if len(parts) == 1:
         return parts[0]
@@ -75,6 +77,15 @@ def first_largest(x: Float[Array, " options"]) -> Int[Array, ""]:
     """Return the lowest index within `TIE` of the maximum, so that rounding breaks no tie."""
     places = jnp.arange(len(x), dtype=jnp.int32)
     return -largest(jnp.where(x >= largest(x) - TIE, -places, -len(x)))
+
+
+def where_largest(values: Sequence[Array]) -> Int[Array, ""]:
+    """Return the first index of the exact maximum of some numbers."""
+
+    def better(a: Any, b: Any) -> Any:
+        return larger(b[0], a[0]), jnp.where(b[0] > a[0], b[1], a[1])
+
+    return in_pairs(better, [(value, jnp.int32(i)) for i, value in enumerate(values)])[1]
 
 
 def softmax(values: Float[Array, " options"], sharpness: Any = 1.0) -> Float[Array, " options"]:

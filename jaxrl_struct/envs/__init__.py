@@ -1,6 +1,7 @@
 """Environments, each a gymnax environment."""
 
 from jaxrl_struct.envs.conditioning import Conditioning
+from jaxrl_struct.envs.context_rooms import ContextRooms, ContextSpec
 from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid, GoalGridParams, GoalGridSpec
@@ -27,6 +28,8 @@ __all__ = [
     "ENVIRONMENTS",
     "Cliff",
     "Conditioning",
+    "ContextRooms",
+    "ContextSpec",
     "Delivery",
     "DiabolicalRooms",
     "FourRooms",

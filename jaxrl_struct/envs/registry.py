@@ -13,6 +13,7 @@ from jaxrl_struct.core.fields import fields_of
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.envs import trials
 from jaxrl_struct.envs.conditioning import Conditioning
+from jaxrl_struct.envs.context_rooms import ContextRooms
 from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid
@@ -25,7 +26,7 @@ ENVIRONMENTS: dict[str, type[Environment]] = {
     for kind in (
         *(GoalGrid, LabelledGoals, DiabolicalRooms),
         *trials.TASKS,
-        *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery),
+        *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, ContextRooms),
     )
 }
 

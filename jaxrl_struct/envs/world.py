@@ -60,11 +60,13 @@ class DrawnWorld(World):
         cells: Each state's (row, column).
         states: The state at each (row, column), or −1 at a wall.
         marks: Each state's character on the map.
+        directions: The row of `STEPS` that each action takes, in each state or in all.
     """
 
     cells: Ints
     states: Ints
     marks: NDArray[np.str_]
+    directions: Any = (0, 1, 2, 3)
 
     def marked(self, mark: str) -> Ints:
         """Return the states drawn with `mark`."""

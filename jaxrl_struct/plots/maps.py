@@ -79,7 +79,10 @@ def option(
     )
     points, acts = _points(world), options.initiation[:, 0] | (stops < 1)
     is_grid = isinstance(world, DrawnWorld)
-    ways = 0.75 * STEPS[:, ::-1] if is_grid else 0.5 * (points[world.moves] - points[:, None])
+    if is_grid:
+        ways = 0.75 * STEPS[np.asarray(world.directions), ::-1]
+    else:
+        ways = 0.5 * (points[world.moves] - points[:, None])
     arrows = (policy[..., None] * ways).sum(1)
     pivot: Any = "middle" if is_grid else "tail"
     ax.quiver(

@@ -2,6 +2,7 @@
 
 from jaxrl_struct.running.conformance import check_agent, check_environment
 from jaxrl_struct.running.failures import FailedRunsError
+from jaxrl_struct.running.hidden import first_states
 from jaxrl_struct.running.history import History
 from jaxrl_struct.running.mapping import map_runs
 from jaxrl_struct.running.replaying import replay
@@ -16,6 +17,7 @@ __all__ = [
     "check_agent",
     "check_environment",
     "final_state",
+    "first_states",
     "load",
     "map_runs",
     "replay",

@@ -26,6 +26,8 @@ KERNEL_OPTIONS = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner,tree_reduction_rewriter",
 }
+# LLVM unrolls a short loop before it tries to vectorise it, and then often leaves it scalar.
+_LESS_UNROLLING = {"xla_backend_optimization_level": 2}
 
 # Primitives that need XLA's runtime, by a part of their names.
 _NEED_RUNTIME = (
@@ -43,6 +45,7 @@ class Compilable:
     arguments: tuple[Any, ...]
     in_kernel: bool
     donated: tuple[int, ...] = ()
+    wide_work: bool = False
     compiled: Any = None
 
     def __post_init__(self) -> None:
@@ -53,7 +56,8 @@ class Compilable:
     def traced(self) -> Any:
         """The function, traced but not compiled."""
         function = as_kernel(self.function) if self.in_kernel else self.function
-        options = KERNEL_OPTIONS if self.in_kernel else None
+        options = KERNEL_OPTIONS | (_LESS_UNROLLING if self.wide_work else {})
+        options = options if self.in_kernel else None
         jitted = jax.jit(function, donate_argnums=self.donated, compiler_options=options)
         return jitted.trace(*self.arguments)
 
@@ -70,16 +74,6 @@ class Compilable:
     def _leave_kernel(self) -> None:
         self.in_kernel = False
         del self.traced
-
-
-def opaque(function: Callable[..., T]) -> Callable[..., T]:
-    """Keep `function` a call of its own, so that nothing fuses into it or out of it."""
-
-    def call(*args: Any) -> Any:
-        results = jax.jit(lambda: function(*args))()  # a closure passes only what is used
-        return set_xla_metadata(results, inlineable="false")
-
-    return call
 
 
 def as_kernel(function: Callable[..., T]) -> Callable[..., T]:

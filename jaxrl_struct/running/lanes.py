@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from jaxrl_struct.running.kernels import opaque
+from jaxrl_struct.core.staging import opaque, when
 from jaxrl_struct.running.writes import with_writes_in_place
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Lanes:
     def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
         """Call `serve` for the lanes in `mask`."""
         lanes = jnp.where(mask, jnp.arange(self.count), self.count)
-        return _if(mask.any(), lambda carry: serve(carry, lanes, jnp.cumsum(mask) - 1), carry)
+        return when(mask.any(), lambda carry: serve(carry, lanes, jnp.cumsum(mask) - 1), carry)
 
     def update(self, tree: T, lane: Any, function: Callable[[T], T]) -> T:
         """Apply a function of one lane to those being served, writing only what it changes."""
@@ -121,15 +121,10 @@ class OneLane(Lanes):
         return function
 
     def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
-        return _if(mask, lambda carry: serve(carry, 0, 0), carry)
+        return when(mask, lambda carry: serve(carry, 0, 0), carry)
 
     def served(self, lane: Any) -> Any:
         return True
 
     def put(self, tree: T, lane: Any, new: T) -> T:
         return new
-
-
-def _if(condition: Array, function: Callable[[T], T], carry: T) -> T:
-    """Apply `function` or not. XLA updates a loop's carry in place, but copies a `cond`'s."""
-    return lax.while_loop(lambda c: c[0], lambda c: (~c[0], function(c[1])), (condition, carry))[1]

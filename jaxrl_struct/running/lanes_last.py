@@ -21,8 +21,8 @@ from jax import lax
 from jax.extend.core import JaxprEqn, Literal
 
 from jaxrl_struct.core.small import MOST_SLICES, look_up
+from jaxrl_struct.core.staging import once
 from jaxrl_struct.running.jaxprs import evaluate, inputs_of, needed
-from jaxrl_struct.running.kernels import opaque
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class _Value:
 
     def store(self) -> None:
         if self.by_lane and self.computed:
-            self.array, self.computed = _stored(self.array), False
+            self.array, self.computed = once(self.array), False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,7 +134,7 @@ class _Interpreter:
             first = first * size + jnp.clip(self._full(start).astype(int), 0, size - length)
         table.store()
         flat, stride = jnp.ravel(table.array), self.lanes if table.by_lane else 1
-        first = _stored(first * stride + table.by_lane * np.arange(self.lanes, dtype=np.int32))
+        first = once(first * stride + table.by_lane * np.arange(self.lanes, dtype=np.int32))
         offsets = stride * np.asarray(np.ravel_multi_index(tuple(np.indices(shape)), sizes))
         if not 0 < offsets.size <= MOST_SLICES:
             return look_up(flat, first + offsets[..., None])
@@ -167,10 +167,6 @@ class _Interpreter:
             value.store()
         array = value.array if value.by_lane else jnp.expand_dims(value.array, -1)
         return jnp.broadcast_to(array, (*shape, self.lanes))
-
-
-def _stored(array: Any) -> Any:
-    return opaque(lambda x: x)(array)
 
 
 def _halved(combine: Callable[[Any, Any], Any], x: Any, axis: int) -> Any:

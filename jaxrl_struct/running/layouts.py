@@ -46,7 +46,8 @@ def program_for(pump: Pump, one_job: Jobs, runs: int) -> Program | Lockstep:
     if not on_cpu():
         return _laid_out(key, Lanes(_device_lanes(lane_bytes, runs)), _DEVICE_BYTES)
     lanes = _cpu_lanes(pump.budget, one_job.numbers.serial_work, lane_bytes, runs)
-    layouts = [ServedInTurn(lanes), OneLane()] if lanes > 1 else [OneLane()]
+    side_by_side = lanes > 1 and not one_job.numbers.wide_work
+    layouts = [ServedInTurn(lanes), OneLane()] if side_by_side else [OneLane()]
     for layout in layouts:
         if (program := _laid_out(key, layout, _CPU_BYTES)).loop.in_kernel:
             return program

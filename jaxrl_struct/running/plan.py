@@ -70,7 +70,7 @@ class Plan:
             if not dataclasses.is_dataclass(settings):
                 raise ValueError(f"{name} must be a flax dataclass, not {type(settings).__name__}")
         self.owners = {name: checked(settings) for name, settings in owners.items()}
-        self.seeds = _read_seeds(seeds)
+        self.seeds = read_seeds(seeds)
         self.axes = [self._grid_axis(*entry) for entry in _entries("grid", grid)]
         self.seed_axes = [self._seed_axis(*entry) for entry in _entries("per_seed", per_seed)]
         for one, other in itertools.combinations(self.axes + self.seed_axes, 2):
@@ -211,7 +211,8 @@ def _as_list(name: str, values: Any) -> list[Any]:
     return [v.item() if getattr(v, "shape", None) == () else v for v in values]
 
 
-def _read_seeds(seeds: Any) -> NDArray[np.int32]:
+def read_seeds(seeds: Any) -> NDArray[np.int32]:
+    """Return the seeds' numbers, given a count or a list."""
     if not hasattr(seeds, "__len__") or getattr(seeds, "shape", None) == ():
         return np.arange(int(Interval(1, MAX_SEEDS, integer=True)("seeds", seeds)), dtype=np.int32)
     if not 1 <= len(seeds) <= MAX_SEEDS:

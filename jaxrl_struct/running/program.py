@@ -40,7 +40,8 @@ class Program:
     def loop(self) -> Compilable:
         """The pump's loop."""
         arguments = self.pool, self.jobs, np.uint32(0)
-        return Compilable(self.pump.__call__, arguments, self.try_kernel, donated=(0,))
+        wide = self.jobs.numbers.wide_work
+        return Compilable(self.pump.__call__, arguments, self.try_kernel, (0,), wide)
 
     def run(self, jobs: Jobs, report: Report) -> Finished:
         """Finish a chunk."""

@@ -81,15 +81,14 @@ class Dynamics:
 
     def start(self, key: PRNGKeyArray, agent: Agent, params: Any, trained: Any = None) -> Run:
         """Return a run that waits for its first episode, from a `trained` state if given."""
-        streams = [(a, b) for a, b in jax.random.bits(key, (4, 2), jnp.uint32)]
-        spec = self.env.spec(params)
+        streams, spec = _streams(key), self.env.spec(params)
         state = agent.init(key_at(streams[_INIT], 0), spec)
         if trained is not None and type(agent).transfer is Agent.transfer:
             # JAX would clamp indices into a table that is too small for this task.
             state = typed_like(jax.tree.map(strongly_typed, state), trained, "start")
         elif trained is not None:
             state = agent.transfer(trained, spec)
-        obs, env_state = self.env.reset_env(key_at(streams[_EPISODES], 0), params)
+        obs, env_state = self.reset(key, params)
         if (
             trained is not None
             and (starts := self.env.starts_block(env_state, params)) is not False
@@ -98,6 +97,10 @@ class Dynamics:
         zero, no = jnp.int32(0), jnp.array(False)
         run = Run(streams, state, env_state, obs, zero, zero, zero, Sum.zero(), no, ~no, no)
         return jax.tree.map(strongly_typed, run)
+
+    def reset(self, key: PRNGKeyArray, params: Any) -> tuple[Any, Any]:
+        """Return the first observation and environment state of the run with this key."""
+        return self.env.reset_env(key_at(_streams(key)[_EPISODES], 0), params)
 
     def begin_episode(self, run: Run, agent: Agent, params: Any) -> Run:
         """Set up the next episode, and show the agent its first observation."""
@@ -170,6 +173,10 @@ class Dynamics:
             | (env.one_step_episodes & ~terminated),
         )
         return run, {name: jnp.asarray(signal) for name, signal in signals.items()}
+
+
+def _streams(key: PRNGKeyArray) -> list[Stream]:
+    return [(a, b) for a, b in jax.random.bits(key, (4, 2), jnp.uint32)]
 
 
 def in_block(is_new: Any, key: PRNGKeyArray, agent: Agent, state: Any, spec: Spec) -> Any:

@@ -18,8 +18,8 @@ from jax.custom_batching import custom_vmap
 from jax.extend.core import JaxprEqn, Literal
 
 from jaxrl_struct.core.batching import with_batch_axes
+from jaxrl_struct.core.staging import opaque
 from jaxrl_struct.running.jaxprs import evaluate, inputs_of, needed, variables
-from jaxrl_struct.running.kernels import opaque
 
 T = TypeVar("T")
 

@@ -1,0 +1,35 @@
+"""Telling XLA what to work out once, and what to work out only sometimes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+T = TypeVar("T")
+
+
+def opaque(function: Callable[..., T]) -> Callable[..., T]:
+    """Keep `function` a call of its own, so that nothing fuses into it or out of it."""
+
+    def call(*args: Any) -> Any:
+        results = jax.jit(lambda: function(*args))()  # a closure passes only what is used
+        return set_xla_metadata(results, inlineable="false")
+
+    return call
+
+
+def once(tree: T) -> T:
+    """Store some values, which XLA's CPU fusion would otherwise work out again for each use."""
+    return opaque(lambda x: x)(tree)
+
+
+def when(condition: Any, function: Callable[[T], T], carry: T) -> T:
+    """Apply `function` or not. XLA updates a loop's carry in place, but copies a `cond`'s.
+
+    The call is opaque, or XLA would hoist work out of the loop, and so always do it.
+    """
+    start = jnp.asarray(condition), carry
+    return lax.while_loop(lambda c: c[0], lambda c: (~c[0], opaque(function)(c[1])), start)[1]
