@@ -7,6 +7,7 @@ from pathlib import Path
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.experiments import (
     bacon2017,
+    clustered_options,
     collins2012,
     collins2013,
     collins2016,
@@ -43,6 +44,7 @@ EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
     "franklin2018-rooms": franklin2018_rooms.run,
     "franklin2018-information": franklin2018_information.run,
     "franklin2020": franklin2020.run,
+    "clustered-options": clustered_options.run,
 }
 
 

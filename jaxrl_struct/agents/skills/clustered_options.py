@@ -129,7 +129,7 @@ class ClusteredOptions(ContextLearner):
         if self.find_rooms:
             row, skill, key = lax.cond(rooms.is_inside(cell), in_room, at_waypoint)
         else:
-            row, skill, key = at_waypoint()
+            row, skill, key = once(at_waypoint())
         return state, key, {"skill": skill, "row": row}
 
     def update(self, state: SkillState, transition: Transition) -> tuple[SkillState, Signals]:
@@ -139,7 +139,7 @@ class ClusteredOptions(ContextLearner):
         due = jnp.minimum(self.waypoints_per_step, rooms.waypoint_count / self.steps_per_sweep)
         count = (method.credit + due).astype(jnp.int32)
         table = Backup(self, state, rooms, here).table_of(here)
-        learned = learned.replace(values=put(state.values, row, table, here))
+        learned = learned.replace(values=put(learned.values, row, table, here))
         values, turn = self._swept(learned, skill, count)
 
         skills = 1 + self.all_skills * (state.goals.landmarks != NOWHERE).sum()
@@ -150,9 +150,7 @@ class ClusteredOptions(ContextLearner):
 
     def linked(self, links: Links, method: Any, here: Array, there: Array) -> tuple[Links, Any]:
         links = links.joined(here, there)
-        is_new = (at(links.neighbours, there, 0) == here) & (
-            at(links.neighbours, there, 1) == there
-        )
+        is_new = sum(y != there for y in links.around(there)) == 1
         return links, method.replace(rooms=method.rooms.with_waypoint(there, is_new))
 
     def skills(self, state: SkillState, context: int | None = None) -> export.Skills:

@@ -11,6 +11,7 @@ from jaxrl_struct.agents.skills.learner import ContextLearner, SkillState, best_
 from jaxrl_struct.agents.tabular import at, put
 from jaxrl_struct.core import PROBABILITY, Noise, Scalar, Signals, Spec, Transition, param
 from jaxrl_struct.core.small import larger, largest, one_hot
+from jaxrl_struct.core.staging import once
 
 TRACE_STEPS = 16
 
@@ -79,7 +80,9 @@ class ClusteredQLearning(ContextLearner):
             values = put(values, jnp.maximum(at(values, *place) + change, 0), *place)
             return values, change * is_traced * self.discount * self.trace_decay
 
-        start = state.values, lax.optimization_barrier(self.learning_rate * errors)
-        values = lax.fori_loop(0, trace.length, pass_back, start)[0]
-        learned = self.inferred(state, t).replace(values=values, method=trace)
-        return learned, self.signals(state, skill) | {"reward_error": at(errors, skill)}
+        # Passing the step through shows XLA that these reads come before any write.
+        errors, t = once((errors, t))
+        changes, learned = self.learning_rate * errors, self.inferred(state, t)
+        values = lax.fori_loop(0, trace.length, pass_back, (learned.values, changes))[0]
+        signals = self.signals(state, skill) | {"reward_error": at(errors, skill)}
+        return learned.replace(values=values, method=trace), signals

@@ -24,6 +24,7 @@ from jaxrl_struct.core.staging import once, when
 
 NO_CLUSTER = -1
 DOUBT = 1e-3  # a cluster is never surer than this about a cell, so that evidence can still tell
+_MOST_EVIDENCE = 30.0  # in nats, kept for a context's return, by when it may have changed
 
 # Counts gathered while a door was closed say that no key leads there. Without a floor on the odds
 # of getting through, against staying, failing to get through would then be no evidence.
@@ -154,6 +155,7 @@ class Dynamics(struct.PyTreeNode):
             return fits, jnp.where(members == cluster, NO_CLUSTER, members)
 
         fits = jnp.where(self.log_prior > -jnp.inf, self.scores - self.log_prior, -jnp.inf)
+        fits = jnp.maximum(fits - at(fits, self.best), -_MOST_EVIDENCE)
         fits = put(self.set_aside[1], fits, context)
         fits, members = when(is_new, found, (fits, self.cluster))
         key_of_move = jnp.argmax(keys == jnp.arange(len(keys))[:, None], axis=1)

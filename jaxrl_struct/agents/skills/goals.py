@@ -68,7 +68,7 @@ class Goals(struct.PyTreeNode):
     def after(self, context: Any, cell: Any, paid: Any, decay: Scalar) -> Self:
         """Learn from arriving in a cell."""
         skill = at(self.skill_at, cell)
-        belief = jnp.where(skill == self.search, at(self.belief, skill), 0)
+        belief = jnp.where(paid | (skill == self.search), at(self.belief, skill), 0)
         novelty = decay * at(self.novelty, context, cell)
         return self.replace(
             novelty=put(self.novelty, novelty, context, cell),
@@ -83,6 +83,11 @@ class Goals(struct.PyTreeNode):
             goal=put(self.goal, self.paid, context),
             popularity=self.popularity + one_hot(self.paid, cells) - one_hot(old, cells),
         )
+
+    def forgotten(self, context: Any) -> Self:
+        """Forget a context's goal, and where it has looked."""
+        goals = self.replace(paid=jnp.int32(NOWHERE)).settled(context)
+        return goals.replace(novelty=put(self.novelty, jnp.ones(len(self.popularity)), context))
 
     def has_news(self, context: Any) -> Bool[Array, ""]:
         """Return whether a context has just paid at a cell that was not known as its goal."""

@@ -168,19 +168,30 @@ class ContextLearner(Agent):
         return links.joined(here, there), method
 
     def inferred(self, state: SkillState, t: Transition) -> SkillState:
-        """Return the state after learning all but the skills' values from a step."""
+        """Return the state after learning about the map, the dynamics and the goal from a step."""
         here, there = state.cell_of(t.obs), state.cell_of(t.next_obs)
+        paid, context = t.reward > 0, state.context
         links, method = when(
             state.links.lacks(here, there),
             lambda held: self.linked(*held, here, there),
             (state.links, state.method),
         )
+
+        def look_again(held: tuple[Goals, Array]) -> tuple[Goals, Array]:
+            goals = held[0].forgotten(context)
+            goals = goals.begun(context, self.goal_concentration, self.share_goals)
+            now = state.replace(goals=goals, values=held[1])
+            return goals, self.restarted(now, goals.searches).values
+
+        goal_moved = ~paid & (there == at(state.goals.goal, context))
+        goals, values = when(goal_moved, look_again, (state.goals, state.values))
         outcome, near = links.outcome(here, there), links.around(here)
         return state.replace(
             links=links,
-            method=method,
             dynamics=state.dynamics.after(self, here, t.action, outcome, near),
-            goals=state.goals.after(state.context, there, t.reward > 0, self.novelty_decay),
+            goals=goals.after(context, there, paid, self.novelty_decay),
+            values=values,
+            method=method,
         )
 
     def signals(self, state: SkillState, skill: Array) -> Signals:

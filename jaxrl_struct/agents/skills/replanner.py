@@ -37,9 +37,6 @@ class ClusteredReplanner(ClusteredOptions):
 
     def update(self, state: SkillState, transition: Transition) -> tuple[SkillState, Signals]:
         learned, signals = super().update(state, transition)
-        paid = transition.reward > 0
-        belief = jnp.where(paid, state.goals.belief, learned.goals.belief)
-        learned = learned.replace(goals=learned.goals.replace(belief=belief))
         return self._replanned(state, learned), signals
 
     def _replanned(self, before: SkillState, state: SkillState) -> SkillState:

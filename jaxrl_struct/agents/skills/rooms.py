@@ -39,13 +39,8 @@ class Region(struct.PyTreeNode):
             return place + 1, cls(cells, size, holds, exits, region.exit_count + ~wide)
 
         count, zero = len(is_wide), jnp.int32(0)
-        start = cls(
-            jnp.full(count + 1, seed),
-            zero + 1,
-            one_hot(seed, count),
-            jnp.full(max_exits, seed),
-            zero,
-        )
+        cells, exits = jnp.full(count + 1, seed), jnp.full(max_exits, seed)
+        start = cls(cells, zero + 1, one_hot(seed, count), exits, zero)
         return lax.while_loop(lambda loop: loop[0] < loop[1].size, visit, (zero, start))[1]
 
 
