@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from jaxrl_struct import plots
@@ -173,7 +174,7 @@ def _by_agent(runs: dict[str, xr.Dataset]) -> xr.Dataset:
 def _figure(runs: dict[int, dict[str, xr.Dataset]]) -> Figure:
     figure = Figure(figsize=(14, 4.8), layout="constrained")
     *lefts, right = figure.subplots(1, 3)
-    colours = {name: f"C{place}" for place, name in enumerate(AGENTS)}
+    colours = {name: to_hex(f"C{place}") for place, name in enumerate(AGENTS)}
     for ax, rooms in zip(lefts, SMALL_WORLDS, strict=True):
         plots.curves({name: each["steps"] for name, each in runs[rooms].items()}, ax, window=10)
         ax.set(title=f"{rooms} rooms", yscale="log", ylabel="steps an episode")

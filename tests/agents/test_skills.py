@@ -143,7 +143,8 @@ def test_it_finds_the_doors_the_goals_and_the_dynamics(trained, hidden, task):
         right.append(((clusters[:, None] == clusters) == same)[same_keys].mean())
         if_merged.append(same[same_keys].mean())
     # A context that never comes to a door in dispute cannot be placed.
-    assert len(right) > 3 and 1 - np.mean(right) < (1 - np.mean(if_merged)) / 2
+    assert len(right) > 3
+    assert 1 - np.mean(right) < (1 - np.mean(if_merged)) / 2
 
 
 def test_given_bottlenecks_become_waypoints_too(task):
@@ -161,7 +162,8 @@ def test_learned_options_are_nearly_optimal_in_the_true_context(trained, hidden,
     for seed in range(6):
         state, structure = one_run(trained, hidden, task, seed)
         skills, (env, params) = AGENT.skills(state, 20), task[0].one_context(structure, task[1], 20)
-        assert set(skills.goals) == set(structure.goal) and set(skills.doors) <= set(PLAN.doors)
+        assert set(skills.goals) == set(structure.goal)
+        assert set(skills.doors) <= set(PLAN.doors)
         model, own = env.model(params), skills.to_goals[skills.goals == structure.goal[20]]
         learned = options.OptionModels(model, own, 0.95).rewards[:, 0]
         best = options.value_iteration(
@@ -240,7 +242,7 @@ def test_misuse_is_refused_by_name(trained, hidden, task):
         jrs.sweep(ClusteredOptions(bottlenecks=[104]), *task, seeds=1, episodes=1)
     with pytest.raises(ValueError, match="final_state"):
         AGENT.skills(trained)
-    with pytest.raises(ValueError, match="context must be .* at most 59"):
+    with pytest.raises(ValueError, match=r"context must be .* at most 59"):
         AGENT.skills(one_run(trained, hidden, task, 0)[0], 60)
     with pytest.raises(ValueError, match="one seed"):
         task[0].one_context(hidden, task[1], 0)

@@ -95,7 +95,8 @@ def test_each_context_gets_its_episodes_in_a_row_or_mixed_within_ten(shuffled):
     )
     runs = jrs.sweep(AT_RANDOM, *task, seeds=20, steps=138, record=["context", "cell", "goal_cell"])
     order, in_a_row = runs["context"].values.reshape(40, 69), np.arange(69) // 3
-    assert (np.sort(order) == in_a_row).all() and (order // 10 == in_a_row // 10).all()
+    assert (np.sort(order) == in_a_row).all()
+    assert (order // 10 == in_a_row // 10).all()
     assert (order == in_a_row).all() != shuffled
     assert (runs["cell"] != runs["goal_cell"]).all()
     assert set(runs["cell"].values.ravel()) == set(floor_plan(4).floor)

@@ -151,7 +151,9 @@ class ClusteredOptions(ContextLearner):
     def linked(self, links: Links, method: Any, here: Array, there: Array) -> tuple[Links, Any]:
         links = links.joined(here, there)
         is_new = sum(y != there for y in links.around(there)) == 1
-        return links, method.replace(rooms=method.rooms.with_waypoint(there, is_new))
+        # Rooms are surveyed only between episodes, but a new door is of use at once.
+        rooms = method.rooms.with_exit(here, there).with_exit(there, here)
+        return links, method.replace(rooms=rooms.with_waypoint(there, is_new))
 
     def skills(self, state: SkillState, context: int | None = None) -> export.Skills:
         """Return what a final state has learned, as options for one context or for all.

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Int
 from jaxrl_struct.agents.skills.links import Links
 from jaxrl_struct.agents.tabular import at, put
 from jaxrl_struct.core.small import one_hot
+from jaxrl_struct.core.staging import once
 
 NO_ROOM = -1
 
@@ -82,6 +83,15 @@ class Rooms(struct.PyTreeNode):
             room=jnp.where(members, jnp.where(is_room, region.cells[0], NO_ROOM), self.room),
             exits=jnp.where(members[:, None], region.exits, self.exits),
         ), is_room
+
+    def with_exit(self, cell: Any, waypoint: Any) -> Self:
+        """Make a waypoint an exit of a cell's room, if there is such a room and it has a place."""
+        exits = at(self.exits, cell)
+        is_free = self.room[exits] != NO_ROOM
+        is_new = self.is_inside(cell) & ~self.is_inside(waypoint) & (exits != waypoint).all()
+        place = is_new & is_free & one_hot(jnp.argmax(is_free), len(exits))
+        place, members = once((place, self.room == at(self.room, cell)))
+        return self.replace(exits=jnp.where(members[:, None] & place, waypoint, self.exits))
 
     def with_waypoint(self, cell: Any, is_new: Any) -> Self:
         """Add a cell to the waypoints, if it `is_new`."""
