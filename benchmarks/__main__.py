@@ -12,6 +12,7 @@ SUITES = (
     "trial_models",
     "fitting",
     "option_learners",
+    "clustered_options",
     "large_maps",
     "sweeps",
 )

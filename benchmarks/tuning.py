@@ -16,14 +16,14 @@ SEEDS = {4: 48, 9: 32, 25: 32}
 LEAST_GAIN = 0.01  # a smaller one is taken for noise
 
 VALUES = {
-    "discount": (0.9, 0.95, 0.98),
+    "discount": (0.8, 0.9, 0.95, 0.98),
     "optimism": (0.001, 0.01, 0.1, 0.3),
     "curiosity": (0.1, 0.3, 1.0),
     "trust": (0.01, 0.03, 0.1, 1.0),
     "memory": (10.0, 30.0, 300.0),
     "closed_prior": (0.0, 0.003, 0.02),
-    "goal_concentration": (0.1, 1.0, 30.0),
-    "novelty_decay": (0.01, 0.3),
+    "goal_concentration": (0.03, 0.3, 1.0, 30.0),
+    "novelty_decay": (0.01, 0.3, 0.85),
     "prior_count": (0.1, 0.3),
     "learning_rate": (0.1, 0.3, 0.5, 0.7),
     "epsilon": (0.0, 0.05, 0.2),
@@ -34,7 +34,7 @@ MORE_VALUES = {
     "skills per context": {"waypoints_per_step": (0.5, 3.0), "find_rooms": (True, False)},
     "shared skills": {"find_rooms": (True, False)},
 }
-PLANNERS = ("replanner", "cached planner", "cached planner, 36")
+PLANNERS = ("no options", "replanner", "cached planner", "cached planner, 36")
 
 
 def cost(agent: Any, rooms: int) -> float:

@@ -80,6 +80,7 @@ def option(
     points, acts = _points(world), options.initiation[:, 0] | (stops < 1)
     is_grid = isinstance(world, DrawnWorld)
     if is_grid:
+        acts &= world.states[tuple(world.cells.T)] >= 0  # a closed door is drawn as a wall
         ways = 0.75 * STEPS[np.asarray(world.directions), ::-1]
     else:
         ways = 0.5 * (points[world.moves] - points[:, None])

@@ -38,6 +38,7 @@ class Planning(struct.PyTreeNode):
 
     Attributes:
         turn: Counts the backups at waypoints, which go through their list forth and back.
+        credit: The fraction of a waypoint's backup that is due.
         unreported: Backups spent on new rooms since the last step.
     """
 
@@ -54,13 +55,15 @@ def _cells_domain(name: str, value: Any) -> Any:
 class ClusteredOptions(ContextLearner):
     """Clusters dynamics and goals apart, and plans a skill for each pair over options to doors.
 
-    Each step backs up all skills where the agent is, and at the next waypoint in turn.
+    Each step backs up the skills where the agent is, and some waypoints in turn. A waypoint is a
+    cell outside every room, such as a door.
 
     Attributes:
         curiosity: κ, the imagined moves that make an untried key worth trying.
         find_rooms: If False there are no options to doors, and every cell is a waypoint.
         all_skills: If False, backups at waypoints go only to the skill being followed.
-        waypoints_per_step: How many are backed up, beside the agent's own cell.
+        waypoints_per_step: The most that are backed up, on average.
+        steps_per_sweep: Fewer are backed up if that still goes through all in this many steps.
         max_exits: A region with more exits than this is no room.
         bottlenecks: Cells to keep as waypoints, beside those that the agent finds; for example
             from `jrs.options.bottlenecks`.
