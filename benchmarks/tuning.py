@@ -17,18 +17,24 @@ LEAST_GAIN = 0.01  # a smaller one is taken for noise
 
 VALUES = {
     "discount": (0.8, 0.9, 0.95, 0.98),
-    "optimism": (0.001, 0.01, 0.1, 0.3),
-    "curiosity": (0.1, 0.3, 1.0),
+    "optimism": (1e-6, 0.001, 0.01, 0.1, 0.3),
+    "curiosity": (0.1, 0.3, 1.0, 3.0),
     "trust": (0.01, 0.03, 0.1, 1.0),
     "memory": (10.0, 30.0, 300.0),
     "closed_prior": (0.0, 0.003, 0.02),
-    "goal_concentration": (0.03, 0.3, 1.0, 30.0),
+    "goal_concentration": (0.001, 0.03, 1.0, 30.0),
     "novelty_decay": (0.01, 0.3, 0.85),
     "prior_count": (0.1, 0.3),
     "learning_rate": (0.1, 0.3, 0.5, 0.7),
     "epsilon": (0.0, 0.05, 0.2),
     "trace_decay": (0.0, 0.5, 0.9),
 }
+# Lower discounts need less optimism and concentration too, so no one axis leads between these.
+STARTS = (
+    {},
+    {"discount": 0.95, "optimism": 0.01, "goal_concentration": 1.0, "novelty_decay": 0.3},
+    {"discount": 0.85, "optimism": 1e-8, "goal_concentration": 0.001},
+)
 # These may also spend more backups than the default agent.
 MORE_VALUES = {
     "skills per context": {"waypoints_per_step": (0.5, 3.0), "find_rooms": (True, False)},
@@ -58,11 +64,11 @@ def search(name: str, objective: Callable[[Any], float]) -> dict[str, Any]:
     agent, changes = AGENTS[name], {}
     score = cache(lambda settings: objective(agent.replace(**dict(settings))))
     values = MORE_VALUES.get(name, {}) | VALUES
-    for field in [field for field in values if field in fields_of(agent)] * PASSES:
-        for value in values[field]:
-            trial = {k: v for k, v in (changes | {field: value}).items() if v != getattr(agent, k)}
-            if score(frozenset(trial.items())) < score(frozenset(changes.items())) - LEAST_GAIN:
-                changes = trial
+    moves = [{field: x} for field in values if field in fields_of(agent) for x in values[field]]
+    for move in (*STARTS, *moves * PASSES):
+        trial = {k: v for k, v in (changes | move).items() if v != getattr(agent, k)}
+        if score(frozenset(trial.items())) < score(frozenset(changes.items())) - LEAST_GAIN:
+            changes = trial
     best = np.exp(score(frozenset(changes.items())))
     print(f"{name!r}: {changes},  # {best:.0f} after {score.cache_info().currsize}", flush=True)
     return changes

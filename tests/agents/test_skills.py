@@ -103,13 +103,13 @@ def test_backups_with_exact_counts_reach_the_values_of_planned_options(trained, 
 
     no_rooms = rooms.replace(room=0 * rooms.room - 1)
     goal = int(state.goals.landmarks[0])
-    planned = options.subgoal_option(model, goal, discount=0.95).pseudo_targets[:, 0] / 0.95
+    planned = options.subgoal_option(model, goal, discount=0.9).pseudo_targets[:, 0] / 0.9
     flat = settled(AtWaypoint, int(dynamics.owner), no_rooms)[:, 0]
     np.testing.assert_allclose(flat, planned, atol=1e-4)
 
     models, room = settled(InRoom, -1, rooms), np.flatnonzero(rooms.room == rooms.room[0])
     for place in range(2):
-        to_door = options.subgoal_option(model, int(rooms.exits[0, place]), room, discount=0.95)
+        to_door = options.subgoal_option(model, int(rooms.exits[0, place]), room, discount=0.9)
         np.testing.assert_allclose(
             models[room, 12 + place], to_door.pseudo_values[room, 0], atol=1e-4
         )
@@ -122,7 +122,7 @@ def test_value_crosses_a_room_in_one_backup(trained, hidden, task):
     values = state.values.at[:, :, 0].set(0).at[owner, far_door, 0].set(1)
     dynamics = state.dynamics.replace(closed=0 * state.dynamics.closed)
     row = AtWaypoint(AGENT, state.replace(values=values, dynamics=dynamics), rooms, near_door).row()
-    assert 0.95**20 < row[0] < 0.95**7  # the doors are 7 moves apart, and moves slip
+    assert 0.9**20 < row[0] < 0.9**7  # the doors are 7 moves apart, and moves slip
 
 
 def test_it_finds_the_doors_the_goals_and_the_dynamics(trained, hidden, task):

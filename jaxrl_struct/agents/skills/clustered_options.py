@@ -69,7 +69,7 @@ class ClusteredOptions(ContextLearner):
             from `jrs.options.bottlenecks`.
     """
 
-    curiosity: Scalar = param(0.3, Interval(1e-6, 1e6))
+    curiosity: Scalar = param(1.0, Interval(1e-6, 1e6))
     find_rooms: bool = static(True, flag)
     all_skills: bool = static(True, flag)
     waypoints_per_step: Scalar = param(0.5, Interval(0, 1e5))

@@ -75,11 +75,11 @@ class ContextLearner(Agent):
 
     wide_work: ClassVar[bool] = True
 
-    discount: Scalar = param(0.95, Interval(0, 0.9999, open_low=True))
-    optimism: Scalar = param(0.001, PROBABILITY)
+    discount: Scalar = param(0.9, Interval(0, 0.9999, open_low=True))
+    optimism: Scalar = param(1e-6, PROBABILITY)
     dynamics_concentration: Scalar = param(1.0, _WEIGHT)
     unrelated_concentration: Scalar = param(0.1, _WEIGHT)
-    goal_concentration: Scalar = param(0.3, _POSITIVE_WEIGHT)
+    goal_concentration: Scalar = param(0.03, _POSITIVE_WEIGHT)
     prior_count: Scalar = param(0.1, _POSITIVE_WEIGHT)
     closed_prior: Scalar = param(0.02, Interval(0, 0.5))
     memory: Scalar = param(30.0, _POSITIVE_WEIGHT)
