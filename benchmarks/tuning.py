@@ -18,10 +18,10 @@ LEAST_GAIN = 0.01  # a smaller one is taken for noise
 VALUES = {
     "discount": (0.8, 0.9, 0.95, 0.98),
     "optimism": (1e-6, 0.001, 0.01, 0.1, 0.3),
-    "curiosity": (0.1, 0.3, 1.0, 3.0),
+    "curiosity": (0.3, 1.0, 3.0),
     "trust": (0.01, 0.03, 0.1, 1.0),
     "memory": (10.0, 30.0, 300.0),
-    "closed_prior": (0.0, 0.003, 0.02),
+    "closed_prior": (0.0, 0.02, 0.2),
     "goal_concentration": (0.001, 0.03, 1.0, 30.0),
     "novelty_decay": (0.01, 0.3, 0.85),
     "prior_count": (0.1, 0.3),
@@ -32,7 +32,7 @@ VALUES = {
 # Lower discounts need less optimism and concentration too, so no one axis leads between these.
 STARTS = (
     {},
-    {"discount": 0.95, "optimism": 0.01, "goal_concentration": 1.0, "novelty_decay": 0.3},
+    {"discount": 0.95, "optimism": 0.01, "goal_concentration": 1.0, "closed_prior": 0.02},
     {"discount": 0.85, "optimism": 1e-8, "goal_concentration": 0.001},
 )
 # These may also spend more backups than the default agent.

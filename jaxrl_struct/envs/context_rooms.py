@@ -58,8 +58,8 @@ class ContextRoomsParams(Params):
         dynamics: How many are drawn for a run. Each orders the four keys, and closes a quarter
             of the doors.
         goals: How many different cells are drawn as goals.
-        unrelated: Give every context its own goal and doors, and its own keys in every cell.
-            `dynamics` and `goals` then have no effect.
+        unrelated: Give every context its own doors, its own keys in every cell and, while cells
+            last, its own goal. `dynamics` and `goals` then have no effect.
         shuffled: Mix the episodes of each ten contexts, which otherwise come in a row.
         slip_probability: The chance that a move goes in one of the three other directions.
     """
@@ -150,10 +150,8 @@ class ContextRooms(Environment):
 
     def check(self, params: ContextRoomsParams) -> None:
         plan = floor_plan(params.rooms)
-        if params.goals > len(plan.floor):
-            raise ValueError(
-                f"goals is {params.goals}, but {params.rooms} rooms have {len(plan.floor)} cells"
-            )
+        if params.goals > len(plan.floor) and not params.unrelated:
+            raise ValueError(f"goals is {params.goals}, but the rooms have {len(plan.floor)} cells")
         for name in ("contexts", "dynamics"):
             if (states := getattr(params, name) * len(plan.world.moves)) > MAX_STATES:
                 raise ValueError(

@@ -71,6 +71,8 @@ def option(
     goal: bool = True,
 ) -> Axes:
     """Draw one option: its mean move where it can start or go on, and termination in red."""
+    if not -len(options) <= index < len(options):
+        raise ValueError(f"index is {index}, but there are {len(options)} options")
     options, world = options.checked()[index], env.world(checked(jax.device_get(params)))
     options.require_fit(*world.moves.shape)
     stops, policy = options.termination[:, 0], options.policy[:, 0]

@@ -70,7 +70,10 @@ def test_scores_are_the_dirichlet_evidence_under_each_order_of_the_keys():
 
 
 def test_failing_to_get_through_closes_a_cell_by_bayes_rule_and_entering_opens_it():
-    agent, shared = ClusteredOptions(memory=1e6), np.tile([1e4, 6e4, 1e4, 1e4, 0], (4, 1))
+    agent, shared = (
+        ClusteredOptions(memory=1e6, closed_prior=0.02),
+        np.tile([1e4, 6e4, 1e4, 1e4, 0], (4, 1)),
+    )
     dynamics, unrelated = beliefs(agent, shared), -1
     prior = float(dynamics.closed[1, 0])
     for _ in range(3):
@@ -203,6 +206,11 @@ def test_it_copes_with_shuffled_episodes_and_more_clusters_than_it_can_hold():
     np.testing.assert_array_equal(members.sum(1), runs["state.dynamics.sizes"])
 
 
+def test_it_tries_walls_again_when_no_slip_can_reveal_a_door():
+    task = jrs.make("ContextRooms", slip_probability=0.0)
+    assert jrs.sweep(AGENT, *task, seeds=SEEDS, episodes=300)["truncated"].sum() <= 2
+
+
 def test_a_planner_makes_the_backups_that_it_is_given(task):
     planner = ClusteredOptions(
         find_rooms=False, all_skills=False, waypoints_per_step=11, steps_per_sweep=1e-3
@@ -244,5 +252,9 @@ def test_misuse_is_refused_by_name(trained, hidden, task):
         AGENT.skills(trained)
     with pytest.raises(ValueError, match=r"context must be .* at most 59"):
         AGENT.skills(one_run(trained, hidden, task, 0)[0], 60)
+    with pytest.raises(ValueError, match="keeps no skills"):
+        jrs.agents.ClusteredReplanner().skills(None)
+    with pytest.raises(ValueError, match="not a state of this agent"):
+        jrs.sweep(AGENT.replace(find_rooms=False), *task, seeds=SEEDS, episodes=1, start=trained)
     with pytest.raises(ValueError, match="one seed"):
         task[0].one_context(hidden, task[1], 0)

@@ -115,7 +115,7 @@ def test_new_pairs_and_twins_are_read_from_the_structure():
     [
         ({"rooms": 6}, "square number, such as 4 or 9"),
         ({"rooms": 441}, "at most 400"),
-        ({"goals": 101}, "4 rooms have 100 cells"),
+        ({"goals": 101}, "rooms have 100 cells"),
         ({"rooms": 100, "contexts": 1000}, "fewer contexts"),
         ({"shuffled": "yes"}, "True or False"),
     ],

@@ -10,12 +10,14 @@ Where a method takes a `column`, that is one skill or `ALL`.
 import dataclasses
 from collections.abc import Callable
 from functools import cached_property, partial, reduce
-from typing import Any
+from operator import mul
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxrl_struct.agents.skills.learner import SkillState
+from jaxrl_struct.agents.skills.links import STAYED
 from jaxrl_struct.agents.skills.rooms import Rooms
 from jaxrl_struct.agents.tabular import at
 from jaxrl_struct.core.small import in_pairs, larger
@@ -24,6 +26,14 @@ from jaxrl_struct.core.staging import opaque
 ALL = slice(None)
 
 Row = Float[Array, " skills"]
+
+
+class _Key(NamedTuple):
+    """A key's counts c, and γ over the denominator of its value."""
+
+    moves: list[Array]
+    scale: Array
+    chance_of_door: Array
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,14 +65,19 @@ class Backup:
 
             q = γ (Σ c p u + κ max(floor, max p u)) / (Σ c p + κ + (1 − γ) n).
 
-        The κ imagined moves to the best neighbour make an untried key worth trying.
+        The κ imagined moves to the best neighbour make an untried key worth trying. A wall on the
+        map may have been a closed door, so to search it is worth that chance until it is tried.
         """
-        near, chances, counts, scales = self._model
+        near, chances, keys = self._model
         gains = [p * self.worth(y, column) for p, y in zip(chances, near, strict=True)]
         hope = self.agent.curiosity * reduce(larger, gains, self.floor)
+        searches = self._numbers(column) == self.state.goals.search
         return [
-            scale * sum((c * u for c, u in zip(moves, gains, strict=True)), hope)
-            for moves, scale in zip(counts, scales, strict=True)
+            larger(
+                key.scale * sum((c * u for c, u in zip(key.moves, gains, strict=True)), hope),
+                jnp.where(searches, key.chance_of_door, 0),
+            )
+            for key in keys
         ]
 
     def row(self) -> Row:
@@ -77,7 +92,7 @@ class Backup:
         a column of the cell's row.
         """
         state, ways = self.state, [read(column)]
-        for place in range(self.rooms.exits.shape[1] if self.agent.find_rooms else 0):
+        for place in range(self.agent.max_exits if self.agent.find_rooms else 0):
             door, model = at(self.rooms.exits, cell, place), read(self.exit_column(place))
             beyond = at(state.values, state.dynamics.owner, door, column)
             ways.append(model * state.dynamics.chance_open(door) * beyond)
@@ -97,20 +112,22 @@ class Backup:
         return jnp.arange(width, dtype=jnp.int32) if column is ALL else column
 
     @cached_property
-    def _model(self) -> tuple[list[Array], list[Array], list[list[Array]], list[Array]]:
-        """The neighbours, p, and by key the c and γ over the denominator; worked out once."""
+    def _model(self) -> tuple[list[Array], list[Array], list[_Key]]:
+        """The neighbours, their chances of being open, and the keys; worked out once."""
+        agent, dynamics = self.agent, self.state.dynamics
+
+        def of_key(key: int, chances: list[Array]) -> _Key:
+            stays, *moves = dynamics.counts(agent, self.cell, key)
+            moved, left = sum(moves), sum(map(mul, moves, chances))
+            whole = (1 - agent.discount) * (stays + moved) + agent.discount * left
+            is_untried_wall = (stays >= moved) & (at(dynamics.own, self.cell, key, STAYED) == 0)
+            scale = agent.discount / (whole + agent.curiosity)
+            return _Key(moves, scale, jnp.where(is_untried_wall, agent.closed_prior, 0))
 
         def model() -> Any:
-            near, discount = self.state.links.around(self.cell), self.agent.discount
+            near = self.state.links.around(self.cell)
             chances = [(y != self.cell) * self.chance_open(y) for y in near]
-            counts, scales = [], []
-            for key in range(len(near)):
-                stays, *moves = self.state.dynamics.counts(self.agent, self.cell, key)
-                left = sum(c * p for c, p in zip(moves, chances, strict=True))
-                whole = (1 - discount) * sum(moves, stays) + discount * left
-                counts.append(moves)
-                scales.append(discount / (whole + self.agent.curiosity))
-            return near, chances, counts, scales
+            return near, chances, [of_key(key, chances) for key in range(len(near))]
 
         return opaque(model)()
 
@@ -123,7 +140,7 @@ class InRoom(Backup):
 
     def worth(self, neighbour: Array, column: Any) -> Array:
         rooms, reached = self.rooms, -1
-        for place in range(rooms.exits.shape[1]):
+        for place in range(self.agent.max_exits):
             is_there = at(rooms.exits, self.cell, place) == neighbour
             reached = jnp.where(is_there, self.exit_column(place), reached)
         return jnp.where(

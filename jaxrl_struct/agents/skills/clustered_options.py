@@ -69,7 +69,7 @@ class ClusteredOptions(ContextLearner):
             from `jrs.options.bottlenecks`.
     """
 
-    curiosity: Scalar = param(1.0, Interval(1e-6, 1e6))
+    curiosity: Scalar = param(3.0, Interval(1e-6, 1e6))
     find_rooms: bool = static(True, flag)
     all_skills: bool = static(True, flag)
     waypoints_per_step: Scalar = param(0.5, Interval(0, 1e5))
@@ -83,7 +83,7 @@ class ClusteredOptions(ContextLearner):
             raise ValueError(
                 f"bottlenecks has cell {max(self.bottlenecks)}, but the task has {cells} cells"
             )
-        rooms, zero = Rooms.none(state.links, self.max_exits), jnp.int32(0)
+        rooms, zero = Rooms.none(state.links, self.max_exits * self.find_rooms), jnp.int32(0)
         return state.replace(method=Planning(rooms, zero, jnp.zeros(()), zero))
 
     def targets(self, state: SkillState, cell: Any, skill: Any) -> Array:
@@ -154,8 +154,9 @@ class ClusteredOptions(ContextLearner):
     def linked(self, links: Links, method: Any, here: Array, there: Array) -> tuple[Links, Any]:
         links = links.joined(here, there)
         is_new = sum(y != there for y in links.around(there)) == 1
-        # Rooms are surveyed only between episodes, but a new door is of use at once.
-        rooms = method.rooms.with_exit(here, there).with_exit(there, here)
+        rooms = method.rooms
+        if self.find_rooms:  # they are surveyed between episodes, but a new door is of use at once
+            rooms = rooms.with_exit(here, there).with_exit(there, here)
         return links, method.replace(rooms=rooms.with_waypoint(there, is_new))
 
     def skills(self, state: SkillState, context: int | None = None) -> export.Skills:

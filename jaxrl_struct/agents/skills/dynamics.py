@@ -23,7 +23,9 @@ from jaxrl_struct.core.small import larger, one_hot, total, where_largest
 from jaxrl_struct.core.staging import once, when
 
 NO_CLUSTER = -1
-DOUBT = 1e-3  # a cluster is never surer than this about a cell, so that evidence can still tell
+# Nothing is surer than this about a cell, so evidence can still tell. With much more doubt, a large
+# cluster would sooner change its doors than let a twin leave.
+DOUBT = 1e-6
 _MOST_EVIDENCE = 30.0  # in nats, kept for a context's return, by when it may have changed
 
 # Counts gathered while a door was closed say that no key leads there. Without a floor on the odds
@@ -221,7 +223,7 @@ class Dynamics(struct.PyTreeNode):
         return _Lesson(
             share * one_hot(aim, outcomes) + (1 - share) * one_hot(STAYED, outcomes),
             there,
-            jnp.minimum(blame + (1 - blame) * closed, 1 - DOUBT**2),
+            jnp.minimum(blame + (1 - blame) * closed, 1 - DOUBT),
             self.scores + jnp.log((stay + blocked) / weight(*range(outcomes))),
         )
 

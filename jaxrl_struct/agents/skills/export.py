@@ -20,7 +20,7 @@ from jaxrl_struct.options.subgoals import MAX_OPTION_ENTRIES
 
 @dataclasses.dataclass(frozen=True)
 class Skills:
-    """An option to each goal that has paid, and to each door that has been found.
+    """An option to each goal that the agent holds, up to `max_goals`, and to each door found.
 
     Attributes:
         to_goals: These run anywhere, and stop at their goal.
@@ -50,13 +50,14 @@ def skills(agent: Any, state: SkillState, context: int | None) -> Skills:
     # Beginning an episode settles the last one, whose goal and rooms may be new.
     settled = jax.device_get(_begun(agent, state, np.maximum(state.context, 0)))
     rooms, landmarks = settled.method.rooms, settled.goals.landmarks
-    is_exit = (rooms.room != NO_ROOM)[:, None] & (rooms.room[rooms.exits] == NO_ROOM)
-    doors, columns = np.unique(rooms.exits[is_exit]), np.flatnonzero(landmarks != NOWHERE)
+    exits = rooms.exits if agent.find_rooms else np.zeros((cells, agent.max_exits), np.int32)
+    is_exit = (rooms.room != NO_ROOM)[:, None] & (rooms.room[exits] == NO_ROOM)
+    doors, columns = np.unique(exits[is_exit]), np.flatnonzero(landmarks != NOWHERE)
     if (entries := len(contexts) * cells * (len(doors) + len(columns)) * keys) > MAX_OPTION_ENTRIES:
         raise ValueError(f"the options would have {entries:,} entries; ask for one context")
 
     anywhere, in_room = (np.asarray(q) for q in _key_values(agent, settled, contexts))
-    leads = is_exit[..., None] & (rooms.exits[..., None] == doors)
+    leads = is_exit[..., None] & (exits[..., None] == doors)
     to_doors = np.einsum("ncke,ced->nckd", in_room[..., agent.max_goals + 1 :], leads)
     goals = landmarks[columns]
     return Skills(
@@ -77,7 +78,8 @@ def _key_values(agent: Any, state: SkillState, contexts: Any) -> tuple[Any, Any]
     """Return Q across rooms and within them, each as [context, cell, key, skill]."""
 
     def at_cell(now: SkillState, cell: Any) -> tuple[Any, Any]:
-        backups = (kind(agent, now, now.method.rooms, cell) for kind in (AtWaypoint, InRoom))
+        kinds = AtWaypoint, InRoom if agent.find_rooms else AtWaypoint
+        backups = (kind(agent, now, now.method.rooms, cell) for kind in kinds)
         anywhere, in_room = (jnp.stack(backup.key_values()) for backup in backups)
         return anywhere, in_room
 

@@ -65,7 +65,7 @@ class ContextLearner(Agent):
         unrelated_concentration: The prior weight of a context that does not fit the map.
         goal_concentration: α of the process over goals.
         prior_count: η, added to the count of each outcome in inference.
-        closed_prior: The chance that a cell is closed, before any cluster has found it so.
+        closed_prior: The chance that a cell not yet entered is closed, or that a wall is a door.
         memory: The most counts that the map keeps for a move; older ones fade.
         trust: The weight of the map's counts, against the context's own.
         novelty_decay: What each arrival multiplies a cell's novelty by.
@@ -81,7 +81,7 @@ class ContextLearner(Agent):
     unrelated_concentration: Scalar = param(0.1, _WEIGHT)
     goal_concentration: Scalar = param(0.03, _POSITIVE_WEIGHT)
     prior_count: Scalar = param(0.1, _POSITIVE_WEIGHT)
-    closed_prior: Scalar = param(0.02, Interval(0, 0.5))
+    closed_prior: Scalar = param(0.2, Interval(0, 0.5))
     memory: Scalar = param(30.0, _POSITIVE_WEIGHT)
     trust: Scalar = param(1.0, PROBABILITY)
     novelty_decay: Scalar = param(0.85, Interval(0, 0.99))

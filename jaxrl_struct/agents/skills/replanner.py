@@ -1,7 +1,7 @@
 """A planner with one table of values, which it starts afresh whenever its aim changes."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import jax.numpy as jnp
 from jaxtyping import Array
@@ -38,6 +38,9 @@ class ClusteredReplanner(ClusteredOptions):
     def update(self, state: SkillState, transition: Transition) -> tuple[SkillState, Signals]:
         learned, signals = super().update(state, transition)
         return self._replanned(state, learned), signals
+
+    def skills(self, state: SkillState, context: int | None = None) -> NoReturn:
+        raise ValueError("ClusteredReplanner keeps no skills; train ClusteredOptions for them")
 
     def _replanned(self, before: SkillState, state: SkillState) -> SkillState:
         changed = ((before.goals.belief > 0) != (state.goals.belief > 0)).any()

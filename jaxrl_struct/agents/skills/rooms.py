@@ -55,18 +55,18 @@ class Rooms(struct.PyTreeNode):
     """
 
     room: Int[Array, " cells"]
-    exits: Int[Array, "cells exits"]
+    exits: Int[Array, "cells exits"] | Any
     waypoints: Int[Array, " cells+1"]
     waypoint_count: Int[Array, ""]
     surveyed: Links
 
     @classmethod
     def none(cls, links: Links, max_exits: int) -> Self:
-        """Return the rooms of a world not yet seen."""
+        """Return the rooms of a world not yet seen; with no exits, there will never be any."""
         cells = len(links.neighbours)
         return cls(
             room=jnp.full(cells, NO_ROOM, jnp.int32),
-            exits=jnp.zeros((cells, max_exits), jnp.int32),
+            exits=jnp.zeros((cells, max_exits), jnp.int32) if max_exits else None,
             waypoints=jnp.zeros(cells + 1, jnp.int32),
             waypoint_count=jnp.int32(0),
             surveyed=links,
