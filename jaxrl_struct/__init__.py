@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxrl_struct import agents, core, envs, experiments, fitting, ops, options, plots
+    from jaxrl_struct import agents, core, envs, experiments, fitting, networks, ops, options, plots
     from jaxrl_struct.core import Agent, Environment, Options, Params, Spec, Transition
     from jaxrl_struct.envs import make
     from jaxrl_struct.fitting import fit, regressors
     from jaxrl_struct.running import (
         FailedRunsError,
         History,
+        Player,
         check_agent,
         check_environment,
         final_state,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         map_runs,
         replay,
         save,
+        self_play,
         simulate,
         sweep,
     )
@@ -30,6 +32,7 @@ __all__ = [
     "History",
     "Options",
     "Params",
+    "Player",
     "Spec",
     "Transition",
     "agents",
@@ -45,12 +48,14 @@ __all__ = [
     "load",
     "make",
     "map_runs",
+    "networks",
     "ops",
     "options",
     "plots",
     "regressors",
     "replay",
     "save",
+    "self_play",
     "simulate",
     "sweep",
 ]
@@ -59,6 +64,7 @@ _PACKAGES = (
     "core",
     "ops",
     "envs",
+    "networks",
     "options",
     "agents",
     "running",

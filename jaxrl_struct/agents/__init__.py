@@ -7,6 +7,7 @@ from jaxrl_struct.agents.clustering import (
     MetaClustering,
 )
 from jaxrl_struct.agents.flat import ActorCritic, QLearning, Sarsa, TDLambda
+from jaxrl_struct.agents.games import AlphaZero
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
 from jaxrl_struct.agents.skills import ClusteredOptions, ClusteredQLearning, ClusteredReplanner
 from jaxrl_struct.agents.tasksets import (
@@ -58,6 +59,7 @@ __all__ = [
     "CTS",
     "RLWM",
     "ActorCritic",
+    "AlphaZero",
     "ClusteredOptions",
     "ClusteredQLearning",
     "ClusteredReplanner",

@@ -5,7 +5,9 @@ from jaxrl_struct.running.failures import FailedRunsError
 from jaxrl_struct.running.hidden import first_states
 from jaxrl_struct.running.history import History
 from jaxrl_struct.running.mapping import map_runs
+from jaxrl_struct.running.matches import Player
 from jaxrl_struct.running.replaying import replay
+from jaxrl_struct.running.self_playing import self_play
 from jaxrl_struct.running.simulation import simulate
 from jaxrl_struct.running.states import final_state
 from jaxrl_struct.running.storage import load, save
@@ -14,6 +16,7 @@ from jaxrl_struct.running.sweeping import sweep
 __all__ = [
     "FailedRunsError",
     "History",
+    "Player",
     "check_agent",
     "check_environment",
     "final_state",
@@ -22,6 +25,7 @@ __all__ = [
     "map_runs",
     "replay",
     "save",
+    "self_play",
     "simulate",
     "sweep",
 ]

@@ -18,11 +18,16 @@ from jaxrl_struct.running.plan import Plan
 def final_state(run: xr.Dataset, agent: Agent, env: Any, params: Any) -> Any:
     """Return the final state of one run, selected from a sweep made with `final_states=True`."""
     fresh = fresh_state(agent, as_environment(env), params)
+    return jax.device_put(restored(stored_leaves(run, fresh), fresh))
+
+
+def stored_leaves(run: xr.Dataset, fresh: Any) -> list[Any]:
+    """Return the arrays of one run's state, which has the parts of `fresh`."""
     variables = _variables(run, fresh)
     for name, variable in variables.items():
         for dim in _run_dims(name, variable):
-            raise ValueError(f"final_state takes one run; select one {dim} with .sel({dim}=...)")
-    return jax.device_put(restored([variable.values for variable in variables.values()], fresh))
+            raise ValueError(f"this takes one run; select one {dim} with .sel({dim}=...)")
+    return [variable.values for variable in variables.values()]
 
 
 def fresh_state(agent: Agent, env: Environment, params: Any) -> Any:

@@ -1,0 +1,191 @@
+"""Training by self-play, over seeds and a grid."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from flax import struct
+from jax import lax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jaxrl_struct.agents.games import AlphaZero, Lessons
+from jaxrl_struct.core import Interval, Signals, checked
+from jaxrl_struct.envs.games import Game, Positions, as_game, random_moves
+from jaxrl_struct.running.chunks import Chunk, Report, require_memory, run_chunks, worker_count
+from jaxrl_struct.running.contracts import strongly_typed
+from jaxrl_struct.running.describing import described
+from jaxrl_struct.running.failures import marked
+from jaxrl_struct.running.layouts import bytes_of
+from jaxrl_struct.running.plan import Plan, joined
+from jaxrl_struct.running.results import Results
+from jaxrl_struct.running.states import Starts, by_name, restored
+
+_ITERATIONS = Interval(1, 10**7, integer=True)
+_ARRAYS_OF_AN_EDGE = 6  # in mctx's tree
+
+
+class Training(struct.PyTreeNode):
+    """All that self-play carries from one iteration to the next.
+
+    Attributes:
+        age: The moves made in each game under way.
+    """
+
+    weights: Any
+    moments: Any
+    positions: Positions
+    age: Int[Array, " games"]
+    iteration: Int[Array, ""]
+
+
+def self_play(
+    agent: AlphaZero,
+    game: str,
+    *,
+    seeds: int | Sequence[int],
+    iterations: int,
+    grid: Mapping[str, Any] | None = None,
+    start: xr.Dataset | None = None,
+    keep_failed: bool = False,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Train `agent` against itself at a pgx game, once for each seed at each point of `grid`.
+
+    Args:
+        start: Earlier results to go on from. With the same seeds, that equals one longer run.
+
+    Returns:
+        A Dataset of `policy_loss`, `value_loss` and `games_finished` by `iteration`, with each
+        run's last state as variables named `state.*`. Other arguments are as in `sweep`.
+    """
+    if not isinstance(agent, AlphaZero):
+        raise ValueError(f"agent must be an instance of jrs.agents.AlphaZero, not {agent!r}")
+    agent, rules = checked(agent), as_game(game)
+    count, plan = (
+        int(_ITERATIONS("iterations", iterations)),
+        Plan({"agent": agent}, seeds, grid, None),
+    )
+    results, groups = Results(plan), list(plan.groups())
+    shapes = [fresh_training(group.settings["agent"], rules) for group in groups]
+    if any(by_name(each) != by_name(shapes[0]) for each in shapes):
+        raise ValueError("grid changes the shape of the states; train each such value on its own")
+    for group in groups:
+        _require_room_to_play(group.settings["agent"], shapes[0].positions)
+    results.require_room(bytes_of(shapes[0]) + 12 * count)
+    starts = None if start is None else Starts(require_trained_on(start, rules), plan, shapes[0])
+
+    def train(chunk: Chunk, report: Report) -> None:
+        seed, numbers, shared = plan.batch(chunk.group, chunk.indices)
+        own, key = joined(jax.tree.map(lambda x: x[0], numbers), shared), jax.random.key(seed[0])
+        if starts is None:
+            state = _begun(rules, key, own)
+        else:
+            state = fitted([x[0] for x in starts.batch(chunk.indices)], shapes[0])
+        history = []
+        for done in range(count):
+            state, figures = _iterated(rules, key, own, state)
+            history.append(jax.device_get(figures))
+            report(done / count)
+        for name in history[0]:
+            results.write(name, ("iteration",), chunk.rows, np.array([[h[name] for h in history]]))
+        for name, leaf in by_name(state).items():
+            results.write(name, (), chunk.rows, np.asarray(leaf)[None])
+        is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.weights))
+        results.write("failed", (), chunk.rows, np.array([not is_finite]))
+
+    run_chunks(plan, [(group, 1, train) for group in groups], progress)
+    config = {"agent": described(agent), "game": rules.name, "iterations": count}
+    return marked(results.dataset({"iteration": np.arange(count)}, config), keep_failed)
+
+
+def fresh_training(agent: AlphaZero, game: Game) -> Training:
+    """Return the shapes of an untrained state."""
+    return jax.eval_shape(partial(_begun, game), jax.random.key(0), agent)
+
+
+def fitted(leaves: list[Any], fresh: Training) -> Training:
+    """Rebuild a stored state, or raise a ValueError if it was made with other sizes."""
+    for leaf, (name, needed) in zip(leaves, by_name(fresh).items(), strict=True):
+        if leaf.shape != needed.shape:
+            raise ValueError(
+                f"{name} was stored with shape {leaf.shape}, but this agent needs {needed.shape}; "
+                "keep the network and the number of games that it was trained with"
+            )
+    return restored(leaves, fresh)
+
+
+def require_trained_on(runs: Any, game: Game) -> xr.Dataset:
+    """Return `runs`, if they came from self-play at this game."""
+    if (name := game_of(runs)) != game.name:
+        raise ValueError(f"these runs were trained on {name}, not {game.name}")
+    return runs
+
+
+def game_of(runs: Any) -> str:
+    """Return the name of the game that some results were trained on."""
+    config = json.loads(runs.attrs.get("config", "{}")) if isinstance(runs, xr.Dataset) else {}
+    if "game" not in config:
+        raise ValueError("this takes the results of jrs.self_play; open a file with jrs.load")
+    return config["game"]
+
+
+def results_of_moves(
+    rewards: Float[Array, "moves games"], signs: Float[Array, "moves games"], last: Array
+) -> Float[Array, "moves games"]:
+    """Return what each mover went on to win; `last` values the positions after the final move."""
+
+    def back(later: Array, move: tuple[Array, Array]) -> tuple[Array, Array]:
+        result = move[0] + move[1] * later
+        return result, result
+
+    return lax.scan(back, last, (rewards, signs), reverse=True)[1]
+
+
+def _require_room_to_play(agent: AlphaZero, positions: Positions) -> None:
+    edges = 4 * _ARRAYS_OF_AN_EDGE * positions.legal_action_mask.size
+    needed = 2 * (agent.simulations + agent.moves) * (bytes_of(positions) + edges)
+    require_memory(worker_count() * needed, "an iteration", "use fewer games, moves or simulations")
+
+
+@partial(jax.jit, static_argnums=0)
+def _begun(game: Game, key: PRNGKeyArray, agent: AlphaZero) -> Training:
+    games_key, weights_key = jax.random.split(jax.random.fold_in(key, 0))
+    positions, ages = game.start(games_key, agent.games), jnp.zeros(agent.games, jnp.int32)
+    state = Training(*agent.init(weights_key, positions), positions, ages, jnp.int32(0))
+    return jax.tree.map(strongly_typed, state)
+
+
+@partial(jax.jit, static_argnums=0)
+def _iterated(
+    game: Game, key: PRNGKeyArray, agent: AlphaZero, state: Training
+) -> tuple[Training, Signals]:
+    play_key, learn_key = jax.random.split(jax.random.fold_in(key, 1 + state.iteration))
+    openings = jnp.arange(agent.games) % (agent.random_opening + 1)
+
+    def move(carry: tuple[Positions, Array], key: PRNGKeyArray) -> Any:
+        (positions, age), keys = carry, jax.random.split(key, 4)
+        chosen, policy = agent.search(keys[0], state.weights, game, positions, explore=True)
+        in_earnest = age >= openings
+        actions = jnp.where(in_earnest, chosen, random_moves(keys[1], positions))
+        after, rewards, signs = game.move(keys[2], positions, actions)
+        anew = jax.vmap(lambda ended, *both: jax.tree.map(partial(jnp.where, ended), *both))
+        after = anew(signs == 0, game.start(keys[3], agent.games), after)
+        seen = positions.observation, positions.legal_action_mask
+        return (after, (age + 1) * (signs != 0)), (
+            Lessons(*seen, policy, rewards, in_earnest),
+            signs,
+        )
+
+    keys = jax.random.split(play_key, agent.moves)
+    (positions, age), (lessons, signs) = lax.scan(move, (state.positions, state.age), keys)
+    last = agent.predict(state.weights, positions.observation, positions.legal_action_mask)[1]
+    lessons = lessons.replace(result=results_of_moves(lessons.result, signs, last))
+    lessons = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), lessons)
+    weights, moments, losses = agent.learn(learn_key, state.weights, state.moments, lessons)
+    state = Training(weights, moments, positions, age, state.iteration + 1)
+    return state, losses | {"games_finished": (signs == 0).sum()}
