@@ -34,7 +34,38 @@ SIMPLER_TOTALS = {
 }
 # By rooms and agent, the mean and its standard error: of a run's steps or, in the large world, of
 # the steps of a new pair's first episode.
-REGRESSION: dict[int, dict[str, tuple[float, float]]] = {}
+REGRESSION: dict[int, dict[str, tuple[float, float]]] = {
+    4: {
+        "clustered options": (10550, 67),
+        "clustered Q-learning": (50103, 565),
+        "skills per context": (48307, 263),
+        "shared skills": (31111, 306),
+        "no options": (11924, 86),
+        "replanner": (12713, 71),
+        "cached planner": (10792, 68),
+        "cached planner, 36": (10417, 59),
+        "cached planner, 300": (10244, 62),
+    },
+    9: {
+        "clustered options": (19641, 156),
+        "clustered Q-learning": (119228, 1091),
+        "skills per context": (105808, 647),
+        "shared skills": (72127, 714),
+        "no options": (24042, 198),
+        "replanner": (26649, 175),
+        "cached planner": (21473, 178),
+        "cached planner, 36": (19076, 136),
+        "cached planner, 300": (17998, 129),
+    },
+    25: {
+        "clustered options": (161, 4),
+        "no options": (297, 8),
+        "replanner": (513, 8),
+        "cached planner": (422, 8),
+        "cached planner, 36": (293, 6),
+        "cached planner, 300": (220, 8),
+    },
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,7 +157,7 @@ def _totals(rooms: int, runs: dict[str, xr.Dataset]) -> list[Claim]:
     claims.append(_at_most(claim, 1.2, ours[twins].mean() / ours[~twins].mean()))
     return claims + [
         mean_matches(f"{rooms} rooms: steps of {name}", OURS, _total(runs[name]), *reference)
-        for name, reference in REGRESSION.get(rooms, {}).items()
+        for name, reference in REGRESSION[rooms].items()
     ]
 
 
@@ -142,7 +173,7 @@ def _new_pairs(runs: dict[str, xr.Dataset], watched: xr.Dataset) -> list[Claim]:
         _at_most(f"{LARGE_WORLD} rooms: backups a step", EQUAL_BACKUPS, watched["backups"].mean()),
         *(
             mean_matches(f"{label}: steps of {name}", OURS, _first(runs[name]), *reference)
-            for name, reference in REGRESSION.get(LARGE_WORLD, {}).items()
+            for name, reference in REGRESSION[LARGE_WORLD].items()
         ),
     ]
 
@@ -178,6 +209,8 @@ def _figure(runs: dict[int, dict[str, xr.Dataset]]) -> Figure:
     for ax, rooms in zip(lefts, SMALL_WORLDS, strict=True):
         plots.curves({name: each["steps"] for name, each in runs[rooms].items()}, ax, window=10)
         ax.set(title=f"{rooms} rooms", yscale="log", ylabel="steps an episode")
+        ax.set_yticks([20, 50, 100, 200, 500, 1000], ["20", "50", "100", "200", "500", "1000"])
+        ax.minorticks_off()
     right.set_prop_cycle(color=[colours[name] for name in runs[LARGE_WORLD]])
     plots.curves({name: _in_new_pairs(each) for name, each in runs[LARGE_WORLD].items()}, right)
     right.set(title=f"{LARGE_WORLD} rooms", ylim=(0, None))

@@ -33,52 +33,55 @@ AGENTS: dict[str, Agent] = {
     "cached planner, 300": _cached_planner(300).replace(steps_per_sweep=1.0),
 }
 
+_HOPEFUL = {"discount": 0.95, "optimism": 0.01, "goal_concentration": 1.0, "closed_prior": 0.02}
 TUNED: dict[int, dict[str, dict[str, Any]]] = {
     4: {
-        "clustered Q-learning": {"discount": 0.9, "optimism": 0.1},
-        "skills per context": {"discount": 0.9, "curiosity": 1.0, "optimism": 0.3},
-        "shared skills": {
-            "discount": 0.9,
-            "optimism": 0.001,
+        "clustered Q-learning": {
+            "optimism": 0.01,
+            "goal_concentration": 1.0,
+            "closed_prior": 0.02,
             "trust": 0.1,
-            "find_rooms": True,
-            "curiosity": 1.0,
+            "novelty_decay": 0.01,
+            "learning_rate": 0.5,
+            "memory": 10.0,
         },
-        "no options": {"discount": 0.9, "curiosity": 1.0},
-        "replanner": {"curiosity": 1.0},
-        "cached planner": {"optimism": 0.1},
-        "cached planner, 36": {
-            "discount": 0.9,
-            "goal_concentration": 0.1,
-            "curiosity": 1.0,
-            "prior_count": 0.3,
-        },
+        "skills per context": _HOPEFUL,
+        "shared skills": {"trust": 0.03, "discount": 0.98, "curiosity": 0.3},
+        "replanner": _HOPEFUL | {"curiosity": 1.0},
+        "cached planner": {"optimism": 0.01, "goal_concentration": 0.001, "closed_prior": 0.02},
+        "cached planner, 36": _HOPEFUL,
     },
     9: {
-        "clustered Q-learning": {"discount": 0.9, "trust": 0.03, "prior_count": 0.3},
-        "skills per context": {
-            "waypoints_per_step": 3.0,
-            "find_rooms": False,
-            "discount": 0.9,
-            "curiosity": 1.0,
+        "clustered Q-learning": {
+            "optimism": 0.001,
+            "goal_concentration": 0.001,
+            "closed_prior": 0.02,
+            "trust": 0.03,
             "prior_count": 0.3,
         },
-        "shared skills": {
-            "optimism": 0.001,
-            "trust": 0.1,
-            "find_rooms": True,
-            "curiosity": 1.0,
-            "goal_concentration": 0.1,
-        },
-        "no options": {"discount": 0.9, "memory": 10.0},
-        "replanner": {"memory": 10.0, "curiosity": 1.0},
-        "cached planner, 36": {"curiosity": 1.0, "memory": 10.0},
+        "skills per context": {"optimism": 0.01, "goal_concentration": 1.0, "closed_prior": 0.02},
+        "shared skills": {"discount": 0.95, "trust": 0.03, "curiosity": 1.0},
+        "replanner": _HOPEFUL | {"memory": 10.0, "prior_count": 0.3},
+        "cached planner": _HOPEFUL,
+        "cached planner, 36": _HOPEFUL | {"curiosity": 1.0},
     },
-    25: {"replanner": {"optimism": 0.001}},
+    25: {
+        "no options": {"memory": 10.0},
+        "replanner": _HOPEFUL | {"discount": 0.98, "memory": 10.0},
+        "cached planner": {
+            "discount": 0.98,
+            "optimism": 0.01,
+            "goal_concentration": 1.0,
+            "memory": 10.0,
+            "curiosity": 1.0,
+        },
+        "cached planner, 36": _HOPEFUL | {"memory": 10.0},
+    },
 }
 """By number of rooms and agent, the settings that differ from those of `AGENTS`."""
 
 
 def tuned(name: str, rooms: int) -> Agent:
     """Return an agent with its settings for a number of rooms."""
-    return AGENTS[name].replace(**TUNED.get(rooms, {}).get(name, {}))
+    settings = TUNED[rooms].get(name.replace("300", "36"), {})  # 300 is too slow to tune
+    return AGENTS[name].replace(**settings)

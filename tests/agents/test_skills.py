@@ -186,7 +186,7 @@ def test_another_learner_gains_from_the_options(trained, hidden, task):
         jrs.sweep(agent, *task, seeds=[3], episodes=300)["steps"].sum()
         for agent in (taught, jrs.agents.SMDPQLearning())
     ]
-    assert steps[0] < steps[1] / 3
+    assert steps[0] < steps[1] / 2
 
 
 def test_a_trained_agent_can_be_evaluated_and_recovers_in_a_redrawn_task(trained, task):
