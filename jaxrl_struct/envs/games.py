@@ -26,6 +26,8 @@ class Game:
 
     def __post_init__(self) -> None:
         require_known("game", self.name, from_extra("pgx", "games").available_envs())
+        if jax.enable_x64.value:
+            raise ValueError("many pgx games fail in JAX's 64-bit mode; turn it off for self-play")
         if self.name.startswith("minatar") or self.env.num_players != 2:
             raise ValueError(f"{self.name} is not a game for two players")
 

@@ -39,6 +39,8 @@ class ConvNet(nn.Module):
         for channels, size, stride in self.layers:
             layer = nn.Conv(channels, (size, size), stride, self.padding, kernel_init=_HE_NORMAL)
             x = nn.relu(layer(x))
+            if not x.size:
+                raise ValueError("ConvNet's layers shrink the observation to nothing; use fewer")
         return MLP(self.widths)(x)
 
 

@@ -1,6 +1,7 @@
 """Settings and versions as JSON."""
 
 import dataclasses
+import inspect
 import json
 import platform
 import zlib
@@ -30,6 +31,8 @@ def described(settings: Any) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return described(value)
+    if "<" not in getattr(value, "__qualname__", "<") and not inspect.ismethod(value):
+        return f"{value.__module__}.{value.__qualname__}"  # a repr's address differs by process
     if not isinstance(value, np.ndarray | np.generic | jax.Array):
         return repr(value)
     array = np.asarray(value)

@@ -13,8 +13,8 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from jaxrl_struct.agents.games import AlphaZero
 from jaxrl_struct.core import Interval, checked
 from jaxrl_struct.envs.games import Game, Positions, is_over, random_moves
-from jaxrl_struct.running.self_playing import fitted, fresh_training, game_of
-from jaxrl_struct.running.states import stored_leaves
+from jaxrl_struct.running.self_playing import fitted, fresh_training, game_of, require_same_network
+from jaxrl_struct.running.states import by_name, stored_leaves
 
 MAX_GAMES = 10**7
 _GAMES_AT_ONCE = 256
@@ -38,14 +38,19 @@ class Player(struct.PyTreeNode):
 
     @classmethod
     def of(cls, run: xr.Dataset, agent: AlphaZero, search: bool = False) -> Self:
-        """Return the player of one run, selected from the results of `self_play`."""
+        """Return the player of one run of `self_play`. `agent` gives its network and search."""
         game, agent = Game(game_of(run)), checked(agent)
         if search and game.hides_cards:
             raise ValueError(f"search would see the other player's cards in {game.name}")
-        fresh = fresh_training(agent, game)
-        weights = fitted(stored_leaves(run, fresh), fresh).weights
+        fresh = {"weights": fresh_training(agent, game).weights}
+        stored = run[[name for name in run if str(name).startswith("state.weights.")]]
+        if set(stored) != set(by_name(fresh)):
+            raise ValueError("these weights were trained with another network; use that one")
+        weights = fitted(stored_leaves(stored, fresh), fresh)["weights"]
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights)):
             raise ValueError("this run failed, so its weights are not finite")
+        parts = "positions.observation", "positions.legal_action_mask", "values"
+        require_same_network(agent, weights, *(run[f"state.{part}"].values for part in parts))
         return cls(agent, jax.device_put(weights), game, bool(search))
 
     @jax.jit
@@ -61,7 +66,8 @@ class Player(struct.PyTreeNode):
     ) -> Score:
         """Play another player, or by default random moves. Who begins is drawn for each game.
 
-        Two players repeat themselves, unless games begin with `random_opening` random moves.
+        Without dice or cards two players repeat themselves, unless games begin
+        with `random_opening` random moves.
         """
         if other is not None and getattr(other, "game", None) != self.game:
             raise ValueError(f"other must be a Player of {self.game.name}, or None")

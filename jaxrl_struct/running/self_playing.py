@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,9 @@ from jaxrl_struct.running.failures import marked
 from jaxrl_struct.running.layouts import bytes_of
 from jaxrl_struct.running.plan import Plan, joined
 from jaxrl_struct.running.results import Results
-from jaxrl_struct.running.states import Starts, by_name, restored
+from jaxrl_struct.running.states import Starts, by_name, restored, stored
+
+T = TypeVar("T")
 
 _ITERATIONS = Interval(1, 10**7, integer=True)
 _ARRAYS_OF_AN_EDGE = 6  # in mctx's tree
@@ -34,12 +36,14 @@ class Training(struct.PyTreeNode):
 
     Attributes:
         age: The moves made in each game under way.
+        values: The network's values of `positions`, by which another network is told from it.
     """
 
     weights: Any
     moments: Any
     positions: Positions
     age: Int[Array, " games"]
+    values: Float[Array, " games"]
     iteration: Int[Array, ""]
 
 
@@ -86,6 +90,8 @@ def self_play(
             state = _begun(rules, key, own)
         else:
             state = fitted([x[0] for x in starts.batch(chunk.indices)], shapes[0])
+            seen = state.positions.observation, state.positions.legal_action_mask
+            require_same_network(own, state.weights, *seen, state.values)
         history = []
         for done in range(count):
             state, figures = _iterated(rules, key, own, state)
@@ -93,14 +99,16 @@ def self_play(
             report(done / count)
         for name in history[0]:
             results.write(name, ("iteration",), chunk.rows, np.array([[h[name] for h in history]]))
-        for name, leaf in by_name(state).items():
+        for name, leaf in by_name(stored(state)).items():
             results.write(name, (), chunk.rows, np.asarray(leaf)[None])
-        is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.weights))
+        learned = state.weights, state.moments
+        is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(stored(learned)))
         results.write("failed", (), chunk.rows, np.array([not is_finite]))
 
     run_chunks(plan, [(group, 1, train) for group in groups], progress)
+    first = 0 if start is None else int(start["state.iteration"].max())
     config = {"agent": described(agent), "game": rules.name, "iterations": count}
-    return marked(results.dataset({"iteration": np.arange(count)}, config), keep_failed)
+    return marked(results.dataset({"iteration": first + np.arange(count)}, config), keep_failed)
 
 
 def fresh_training(agent: AlphaZero, game: Game) -> Training:
@@ -108,7 +116,7 @@ def fresh_training(agent: AlphaZero, game: Game) -> Training:
     return jax.eval_shape(partial(_begun, game), jax.random.key(0), agent)
 
 
-def fitted(leaves: list[Any], fresh: Training) -> Training:
+def fitted(leaves: list[Any], fresh: T) -> T:
     """Rebuild a stored state, or raise a ValueError if it was made with other sizes."""
     for leaf, (name, needed) in zip(leaves, by_name(fresh).items(), strict=True):
         if leaf.shape != needed.shape:
@@ -117,6 +125,16 @@ def fitted(leaves: list[Any], fresh: Training) -> Training:
                 "keep the network and the number of games that it was trained with"
             )
     return restored(leaves, fresh)
+
+
+def require_same_network(
+    agent: AlphaZero, weights: Any, observation: Any, legal: Any, values: Any
+) -> None:
+    """Raise a ValueError unless the agent's network gives the values stored with the weights."""
+    found = jax.jit(AlphaZero.predict)(agent, weights, observation, legal)[1]
+    # Wide enough for the reduced precision of an accelerator's matrix products.
+    if (np.abs(found - values) > 0.002 + 0.02 * np.abs(values).max()).any():
+        raise ValueError("these weights were trained with another network; use that one")
 
 
 def require_trained_on(runs: Any, game: Game) -> xr.Dataset:
@@ -156,7 +174,8 @@ def _require_room_to_play(agent: AlphaZero, positions: Positions) -> None:
 def _begun(game: Game, key: PRNGKeyArray, agent: AlphaZero) -> Training:
     games_key, weights_key = jax.random.split(jax.random.fold_in(key, 0))
     positions, ages = game.start(games_key, agent.games), jnp.zeros(agent.games, jnp.int32)
-    state = Training(*agent.init(weights_key, positions), positions, ages, jnp.int32(0))
+    learner, values = agent.init(weights_key, positions), jnp.zeros(agent.games)
+    state = Training(*learner, positions, ages, values, jnp.int32(0))
     return jax.tree.map(strongly_typed, state)
 
 
@@ -183,9 +202,11 @@ def _iterated(
 
     keys = jax.random.split(play_key, agent.moves)
     (positions, age), (lessons, signs) = lax.scan(move, (state.positions, state.age), keys)
-    last = agent.predict(state.weights, positions.observation, positions.legal_action_mask)[1]
+    seen = positions.observation, positions.legal_action_mask
+    last = agent.predict(state.weights, *seen)[1]
     lessons = lessons.replace(result=results_of_moves(lessons.result, signs, last))
     lessons = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), lessons)
     weights, moments, losses = agent.learn(learn_key, state.weights, state.moments, lessons)
-    state = Training(weights, moments, positions, age, state.iteration + 1)
+    values = agent.predict(weights, *seen)[1].astype(float)
+    state = Training(weights, moments, positions, age, values, state.iteration + 1)
     return state, losses | {"games_finished": (signs == 0).sum()}

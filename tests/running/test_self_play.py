@@ -5,11 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import xarray as xr
+from flax import linen as nn
 
 import jaxrl_struct as jrs
 from jaxrl_struct.agents import AlphaZero
+from jaxrl_struct.agents.games import Lessons
 from jaxrl_struct.envs.games import Game, random_moves
 from jaxrl_struct.envs.tic_tac_toe import solved_positions
+from jaxrl_struct.running.describing import as_json
 from jaxrl_struct.running.self_playing import fresh_training, results_of_moves
 
 AGENT, GAME, KEY = AlphaZero(), "tic_tac_toe", jax.random.key(0)
@@ -59,7 +62,7 @@ def test_training_resumed_from_a_file_equals_one_longer_run_whatever_else_is_swe
     jrs.save(jrs.self_play(AGENT, GAME, seeds=[1], iterations=2), tmp_path / "half.nc")
     rest = jrs.self_play(AGENT, GAME, seeds=[1], iterations=1, start=jrs.load(tmp_path / "half.nc"))
     same = whole.sel(learning_rate=0.003, seed=[1], drop=True).isel(iteration=[2])
-    xr.testing.assert_equal(rest.drop_vars("iteration"), same.drop_vars("iteration"))
+    xr.testing.assert_equal(rest, same)
     kernel = whole["state.weights.params.policy.kernel"]
     assert (kernel.sel(learning_rate=0) != kernel.sel(learning_rate=0.003)).any()
 
@@ -92,6 +95,19 @@ def test_a_convolutional_network_fits_a_board_and_refuses_a_vector():
         jrs.self_play(agent, "kuhn_poker", seeds=1, iterations=1)
 
 
+def test_the_value_loss_is_a_mean_over_the_moves_that_were_not_random():
+    positions = Game(GAME).start(KEY, 4)
+    weights = jax.tree.map(jnp.zeros_like, AGENT.init(KEY, positions)[0])
+    seen, results = (positions.observation, positions.legal_action_mask), jnp.array([1, 0, 1, 1.0])
+    lessons = Lessons(*seen, jnp.eye(4, 9), results, jnp.arange(4) < 2)
+    losses = jax.tree.map(float, AGENT.losses(weights, lessons))
+    assert losses == pytest.approx({"policy_loss": np.log(9), "value_loss": 0.5})
+
+
+def test_networks_are_described_alike_in_every_process():
+    assert "0x" not in as_json(jrs.networks.MLP())
+
+
 def test_a_run_that_diverges_is_reported():
     with pytest.raises(jrs.FailedRunsError):
         jrs.self_play(AlphaZero(learning_rate=1e30), GAME, seeds=1, iterations=2)
@@ -105,6 +121,9 @@ def test_a_run_that_diverges_is_reported():
         (AlphaZero(batch_size=100), GAME, "must divide"),
         (AlphaZero(network=jrs.networks.MLP([8])), GAME, "tuples"),
         (AlphaZero(games=2**20, simulations=10_000), GAME, "fewer games"),
+        (AlphaZero(network=nn.BatchNorm(use_running_average=True)), GAME, "batch norm"),
+        (AlphaZero(network=nn.Dropout(0.5, deterministic=False)), GAME, "dropout"),
+        (AlphaZero(network=jrs.networks.ConvNet(padding="VALID")), GAME, "to nothing"),
         (jrs.agents.QLearning(), GAME, "AlphaZero"),
     ],
 )
@@ -118,6 +137,12 @@ def test_stored_runs_only_go_on_with_their_own_game_and_network(trained):
         jrs.self_play(AGENT, "connect_four", seeds=[5], iterations=1, start=trained)
     with pytest.raises(ValueError, match="keep the network"):
         jrs.Player.of(trained.sel(seed=5), AlphaZero(network=jrs.networks.MLP((8, 8))))
+    other = AlphaZero(network=jrs.networks.MLP(activation=nn.tanh))
+    with pytest.raises(ValueError, match="another network"):
+        jrs.Player.of(trained.sel(seed=5), other)
+    with pytest.raises(ValueError, match="another network"):
+        jrs.self_play(other, GAME, seeds=[5], iterations=1, start=trained)
+    assert jrs.Player.of(trained.sel(seed=5), AlphaZero(games=256, learning_rate=lambda _: 0.0))
     with pytest.raises(ValueError, match="select one seed"):
         jrs.Player.of(trained, AGENT)
 

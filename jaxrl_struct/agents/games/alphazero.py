@@ -5,8 +5,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
+from flax import errors, struct
 from flax import linen as nn
-from flax import struct
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
@@ -51,7 +51,8 @@ class AlphaZero(Settings):
     """A network that learns to predict the search that it guides. Train it with `jrs.self_play`.
 
     Attributes:
-        network: Any flax module from a batch of observations to features.
+        network: A flax module from a batch of observations to features. It may hold nothing
+            but parameters, so no batch norm, and may draw nothing, so no dropout.
         simulations: The positions that search adds to its tree for each move.
         games, moves: An iteration makes `moves` moves in each of `games` games. A game that ends
             is replaced by a new one.
@@ -79,7 +80,14 @@ class AlphaZero(Settings):
                 f"which is {self.games * self.moves}"
             )
         heads = _Heads(self.network, positions.legal_action_mask.shape[-1])
-        weights = heads.init(key, positions.observation)
+        try:
+            weights = heads.init(key, positions.observation)
+            heads.apply({"params": weights["params"]}, positions.observation)
+        except (errors.FlaxError, TypeError) as error:
+            raise ValueError(
+                "network must take only a batch of observations, and use no dropout and no state "
+                f"such as batch norm's: {error}"
+            ) from error
         return weights, self._optimiser.init(weights)
 
     def predict(
@@ -119,9 +127,10 @@ class AlphaZero(Settings):
         """Return the mean cross-entropy to the search's policy, and the mean (v − z)²."""
         logits, value = self.predict(weights, lessons.observation, lessons.legal)
         surprise = jnp.where(lessons.legal, -jax.nn.log_softmax(logits), 0)
+        squares = lessons.has_result * (value - lessons.result) ** 2
         return {
             "policy_loss": (lessons.policy * surprise).sum(1).mean(),
-            "value_loss": (lessons.has_result * (value - lessons.result) ** 2).mean(),
+            "value_loss": squares.sum() / jnp.maximum(lessons.has_result.sum(), 1),
         }
 
     def learn(
