@@ -67,7 +67,12 @@ def pick(x: Array, index: Int[Array, ""], axis: int = 0) -> Array:
     """Return `x.take(index, axis)` for an index in range, by selects where the axis is short."""
     if x.shape[axis] > MOST_SLICES:
         return look_up(jnp.moveaxis(x, axis, 0), index)
-    picked, *others = jnp.unstack(x, axis=axis)
+    return select(jnp.unstack(x, axis=axis), index)
+
+
+def select(parts: Sequence[Any], index: Int[Array, "..."]) -> Array:
+    """Return the part at each index, by selects, which vectorise where a gather does not."""
+    picked, *others = parts
     for place, other in enumerate(others, 1):
         picked = jnp.where(index == place, other, picked)
     return picked

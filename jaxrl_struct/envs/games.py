@@ -69,11 +69,6 @@ def random_moves(key: PRNGKeyArray, positions: Positions) -> Int[Array, " games"
     return jax.random.categorical(key, jnp.where(positions.legal_action_mask, 0.0, -jnp.inf))
 
 
-def as_game(game: Any) -> Game:
-    """Return a game, given one or its name."""
-    return game if isinstance(game, Game) else Game(game)
-
-
 @cache
 def _made(name: str) -> Any:
     with jax.ensure_compile_time_eval():  # pgx builds its tables on import

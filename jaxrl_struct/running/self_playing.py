@@ -15,7 +15,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxrl_struct.agents.games import AlphaZero, Lessons
 from jaxrl_struct.core import Interval, Signals, checked
-from jaxrl_struct.envs.games import Game, Positions, as_game, random_moves
+from jaxrl_struct.envs.games import Game, Positions, random_moves
 from jaxrl_struct.running.chunks import Chunk, Report, require_memory, run_chunks, worker_count
 from jaxrl_struct.running.contracts import strongly_typed
 from jaxrl_struct.running.describing import described
@@ -69,11 +69,9 @@ def self_play(
     """
     if not isinstance(agent, AlphaZero):
         raise ValueError(f"agent must be an instance of jrs.agents.AlphaZero, not {agent!r}")
-    agent, rules = checked(agent), as_game(game)
-    count, plan = (
-        int(_ITERATIONS("iterations", iterations)),
-        Plan({"agent": agent}, seeds, grid, None),
-    )
+    agent, rules = checked(agent), Game(game)
+    count = int(_ITERATIONS("iterations", iterations))
+    plan = Plan({"agent": agent}, seeds, grid, None)
     results, groups = Results(plan), list(plan.groups())
     shapes = [fresh_training(group.settings["agent"], rules) for group in groups]
     if any(by_name(each) != by_name(shapes[0]) for each in shapes):
@@ -195,10 +193,8 @@ def _iterated(
         anew = jax.vmap(lambda ended, *both: jax.tree.map(partial(jnp.where, ended), *both))
         after = anew(signs == 0, game.start(keys[3], agent.games), after)
         seen = positions.observation, positions.legal_action_mask
-        return (after, (age + 1) * (signs != 0)), (
-            Lessons(*seen, policy, rewards, in_earnest),
-            signs,
-        )
+        lessons = Lessons(*seen, policy, rewards, in_earnest)
+        return (after, (age + 1) * (signs != 0)), (lessons, signs)
 
     keys = jax.random.split(play_key, agent.moves)
     (positions, age), (lessons, signs) = lax.scan(move, (state.positions, state.age), keys)

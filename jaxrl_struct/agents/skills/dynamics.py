@@ -19,7 +19,7 @@ from jaxrl_struct import ops
 from jaxrl_struct.agents.skills.links import STAYED
 from jaxrl_struct.agents.tabular import at, put
 from jaxrl_struct.core import Scalar
-from jaxrl_struct.core.small import larger, one_hot, total, where_largest
+from jaxrl_struct.core.small import larger, one_hot, select, total, where_largest
 from jaxrl_struct.core.staging import once, when
 
 NO_CLUSTER = -1
@@ -199,7 +199,7 @@ class Dynamics(struct.PyTreeNode):
     def _from_moving(
         self, priors: Priors, cell: Any, key: Any, outcome: Any, near: list[Array]
     ) -> _Lesson:
-        there, weight = _neighbour(near, outcome), partial(self._weight, priors, cell, key)
+        there, weight = select(near, outcome - 1), partial(self._weight, priors, cell, key)
         likelihood = weight(outcome) * (1 - at(self.closed, there)) / weight(*range(len(near) + 1))
         counts = one_hot(outcome, len(near) + 1).astype(self.own.dtype)
         return _Lesson(counts, there, jnp.zeros_like(likelihood), self.scores + jnp.log(likelihood))
@@ -213,7 +213,7 @@ class Dynamics(struct.PyTreeNode):
         may_block = ((y != cell) & (self.chance_open(y) < 1) for y in near)
         aims = [jnp.where(may, count, -1) for may, count in zip(may_block, moves, strict=True)]
         aim = 1 + where_largest(aims)
-        aim, there = once((aim, _neighbour(near, aim)))
+        aim, there = once((aim, select(near, aim - 1)))
 
         weight, closed = partial(self._weight, priors, cell, key), at(self.closed, there)
         stay = weight(STAYED)
@@ -233,19 +233,7 @@ class Dynamics(struct.PyTreeNode):
         shared = [sum(at(self.shared, cell, move, j) for j in outcomes) for move in moves]
         own = sum(at(self.own, cell, key, j) + priors.prior_count for j in outcomes)
         lent = priors.trust * ~self._is_unrelated(np.arange(len(self.scores)))
-        return lent * _selected(at(self.keys, key), shared) + own
+        return lent * select(shared, at(self.keys, key)) + own
 
     def _is_unrelated(self, hypothesis: Any) -> Bool[Array, "..."]:
         return hypothesis == len(self.log_prior) - 1
-
-
-def _neighbour(near: list[Array], outcome: Array) -> Array:
-    return _selected(outcome - 1, near)
-
-
-def _selected(index: Array, values: list[Any]) -> Array:
-    """Return the value at each index, by selects, which vectorise where a gather does not."""
-    chosen = values[0]
-    for place, value in enumerate(values[1:], 1):
-        chosen = jnp.where(index == place, value, chosen)
-    return chosen
