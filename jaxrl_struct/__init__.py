@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxrl_struct import agents, core, envs, experiments, fitting, networks, ops, options, plots
-    from jaxrl_struct.core import Agent, Environment, Options, Params, Spec, Transition
+    from jaxrl_struct.core import (
+        Agent,
+        DeepAgent,
+        Environment,
+        Options,
+        Params,
+        Rollout,
+        Spec,
+        Transition,
+    )
     from jaxrl_struct.envs import make
     from jaxrl_struct.fitting import fit, regressors
     from jaxrl_struct.running import (
@@ -27,12 +36,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "DeepAgent",
     "Environment",
     "FailedRunsError",
     "History",
     "Options",
     "Params",
     "Player",
+    "Rollout",
     "Spec",
     "Transition",
     "agents",

@@ -6,6 +6,16 @@ from jaxrl_struct.agents.clustering import (
     JointClustering,
     MetaClustering,
 )
+from jaxrl_struct.agents.deep import (
+    A2OC,
+    DQN,
+    PPO,
+    PPOC,
+    AtariA2OC,
+    AtariDQN,
+    AtariOptionCritic,
+    ReplayOptionCritic,
+)
 from jaxrl_struct.agents.flat import ActorCritic, QLearning, Sarsa, TDLambda
 from jaxrl_struct.agents.games import AlphaZero
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
@@ -23,9 +33,9 @@ from jaxrl_struct.agents.tasksets import (
     OpALStar,
     TrialAgent,
 )
-from jaxrl_struct.core import Agent
+from jaxrl_struct.core import Agent, DeepAgent
 
-AGENTS: dict[str, type[Agent]] = {
+AGENTS: dict[str, type[Agent | DeepAgent]] = {
     "flat-model-based": FlatModelBased,
     "joint-clustering": JointClustering,
     "independent-clustering": IndependentClustering,
@@ -51,15 +61,30 @@ AGENTS: dict[str, type[Agent]] = {
     "clustered-options": ClusteredOptions,
     "clustered-replanner": ClusteredReplanner,
     "clustered-q-learning": ClusteredQLearning,
+    "ppo": PPO,
+    "dqn": DQN,
+    "replay-option-critic": ReplayOptionCritic,
+    "a2oc": A2OC,
+    "ppoc": PPOC,
+    "atari-dqn": AtariDQN,
+    "atari-option-critic": AtariOptionCritic,
+    "atari-a2oc": AtariA2OC,
 }
 """The agents by their names on the command line."""
 
 __all__ = [
+    "A2OC",
     "AGENTS",
     "CTS",
+    "DQN",
+    "PPO",
+    "PPOC",
     "RLWM",
     "ActorCritic",
     "AlphaZero",
+    "AtariA2OC",
+    "AtariDQN",
+    "AtariOptionCritic",
     "ClusteredOptions",
     "ClusteredQLearning",
     "ClusteredReplanner",
@@ -79,6 +104,7 @@ __all__ = [
     "OpALStar",
     "OptionCritic",
     "QLearning",
+    "ReplayOptionCritic",
     "SMDPQLearning",
     "Sarsa",
     "TDLambda",

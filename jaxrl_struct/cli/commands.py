@@ -84,6 +84,9 @@ def sweep(
         bool, Option("--final-states", help="Keep the agents' states.")
     ] = False,
     keep_failed: Annotated[bool, Option("--keep-failed", help="Mark non-finite runs.")] = False,
+    checkpoint: Annotated[
+        Path | None, Option(help="A folder from which a deep agent's training resumes.")
+    ] = None,
 ) -> None:
     """Run an agent over seeds and a grid, print the means, and save the runs."""
     from jaxrl_struct import running
@@ -106,6 +109,7 @@ def sweep(
             learn=learn,
             final_states=final_states,
             keep_failed=keep_failed,
+            checkpoint=checkpoint,
         )
         if scratch:
             running.save(runs, scratch)

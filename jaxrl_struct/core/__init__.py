@@ -1,6 +1,7 @@
 """The contracts that agents and environments follow."""
 
 from jaxrl_struct.core.agent import Agent, Noise, Signals
+from jaxrl_struct.core.deep_agent import DeepAgent, Rollout
 from jaxrl_struct.core.domains import (
     COUNT,
     NON_NEGATIVE,
@@ -30,11 +31,13 @@ __all__ = [
     "REAL",
     "Agent",
     "Choice",
+    "DeepAgent",
     "Environment",
     "Interval",
     "Noise",
     "Options",
     "Params",
+    "Rollout",
     "Scalar",
     "Signals",
     "Spec",

@@ -1,5 +1,6 @@
 """Environments, each a gymnax environment."""
 
+from jaxrl_struct.envs.atari import Atari
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.context_rooms import ContextRooms, ContextSpec
 from jaxrl_struct.envs.delivery import Delivery
@@ -26,6 +27,7 @@ from jaxrl_struct.envs.trials import (
 
 __all__ = [
     "ENVIRONMENTS",
+    "Atari",
     "Cliff",
     "Conditioning",
     "ContextRooms",

@@ -12,6 +12,7 @@ from jaxrl_struct.core import Environment, checked
 from jaxrl_struct.core.fields import fields_of
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.envs import trials
+from jaxrl_struct.envs.atari import Atari
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.context_rooms import ContextRooms
 from jaxrl_struct.envs.delivery import Delivery
@@ -20,13 +21,14 @@ from jaxrl_struct.envs.goal_grid import GoalGrid
 from jaxrl_struct.envs.graph import Graph
 from jaxrl_struct.envs.labelled_goals import LabelledGoals
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
+from jaxrl_struct.envs.seaquest import Seaquest
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
     kind.__name__: kind
     for kind in (
         *(GoalGrid, LabelledGoals, DiabolicalRooms),
         *trials.TASKS,
-        *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, ContextRooms),
+        *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, ContextRooms, Atari),
     )
 }
 
@@ -42,7 +44,7 @@ def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
     for field in fields:
         require_known(f"{name} field", field, [*parameters, *constructor])
     if arguments := {field: fields.pop(field) for field in list(fields) if field not in parameters}:
-        env = gymnax.make(name, **arguments)[0]
+        env = _built(name, **arguments)
     params = checked(env.default_params, fields)
     if isinstance(env, Environment):
         env.check(params)
@@ -52,4 +54,10 @@ def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
 @cache
 def _from_gymnax(name: str) -> Any:
     """Build each once: copies then hold the same arrays, and so share compiled code."""
-    return gymnax.make(name)[0]
+    return _built(name)
+
+
+def _built(name: str, **arguments: Any) -> Any:
+    if name == "Seaquest-MinAtar":
+        return Seaquest(**arguments)
+    return gymnax.make(name, **arguments)[0]

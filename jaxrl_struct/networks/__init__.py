@@ -1,5 +1,5 @@
 """Flax modules that turn a batch of observations into features. Agents add their own heads."""
 
-from jaxrl_struct.networks.trunks import MLP, ConvNet, network_domain
+from jaxrl_struct.networks.trunks import MLP, ConvNet, Recurrent, initial_weights, network_domain
 
-__all__ = ["MLP", "ConvNet", "network_domain"]
+__all__ = ["MLP", "ConvNet", "Recurrent", "initial_weights", "network_domain"]

@@ -1,26 +1,38 @@
-"""Dense and convolutional trunks."""
+"""Dense, convolutional and recurrent trunks."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from flax import errors
 from flax import linen as nn
 from jaxtyping import Array, Float
+
+from jaxrl_struct.networks.sparse import selected_sum
 
 _HE_NORMAL = nn.initializers.he_normal()
 
 
 class MLP(nn.Module):
-    """Dense layers on the flattened observation."""
+    """Dense layers on the flattened observation. A Boolean one costs only its true entries."""
 
     widths: tuple[int, ...] = (128, 128)
     activation: Callable[[Array], Array] = nn.relu
+    kernel_init: Any = _HE_NORMAL
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch ..."]) -> Float[Array, "batch features"]:
+    def __call__(self, x: Array) -> Float[Array, "batch features"]:
         x = x.reshape(len(x), -1)
         for width in self.widths:
-            x = self.activation(nn.Dense(width, kernel_init=_HE_NORMAL)(x))
-        return x
+            product: Any = partial(_product, x) if x.dtype == bool else None
+            x = self.activation(
+                nn.Dense(width, kernel_init=self.kernel_init, dot_general=product)(x)
+            )
+        return x.astype(float)
+
+
+def _product(mask: Array, _: Array, weights: Array, *__: Any, **___: Any) -> Array:
+    return selected_sum(mask, weights)
 
 
 class ConvNet(nn.Module):
@@ -42,6 +54,34 @@ class ConvNet(nn.Module):
             if not x.size:
                 raise ValueError("ConvNet's layers shrink the observation to nothing; use fewer")
         return MLP(self.widths)(x)
+
+
+class Recurrent(nn.Module):
+    """A trunk, and then a flax cell that keeps a memory of the episode."""
+
+    trunk: nn.Module = MLP((128,))
+    cell: Any = nn.GRUCell(128)
+
+    @nn.nowrap
+    def initialize_carry(self, key: Array, shape: tuple[int, ...]) -> Any:
+        """Return an empty memory for a batch of observations of this shape."""
+        return self.cell.initialize_carry(key, (shape[0], 1))
+
+    def __call__(self, memory: Any, x: Array) -> tuple[Any, Array]:
+        return self.cell(memory, self.trunk(x).reshape(len(x), -1))
+
+
+def initial_weights(network: nn.Module, key: Array, *inputs: Any) -> Any:
+    """Return a module's variables, or raise a ValueError unless they are parameters alone."""
+    try:
+        weights = network.init(key, *inputs)
+        network.apply({"params": weights.get("params", {})}, *inputs)
+    except (errors.FlaxError, TypeError) as error:
+        raise ValueError(
+            "network must take only a batch of observations, and use no dropout and no state "
+            f"such as batch norm's: {error}"
+        ) from error
+    return weights
 
 
 def network_domain(name: str, value: Any) -> nn.Module:

@@ -34,6 +34,7 @@ from jaxrl_struct.ops.partitions import (
 )
 from jaxrl_struct.ops.planning import arrival_values
 from jaxrl_struct.ops.regression import standardised, unique_part
+from jaxrl_struct.ops.returns import clipped_surrogate, lambda_returns, termination_loss
 from jaxrl_struct.ops.temporal_difference import option_arrival_value, reinforced, td_target
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "best_partition_scores",
     "best_splits",
     "best_subset",
+    "clipped_surrogate",
     "conditional_entropy",
     "crp_guessing_cost",
     "crp_log_prior",
@@ -54,6 +56,7 @@ __all__ = [
     "goal_log_likelihood",
     "independence_benefit",
     "key_estimate",
+    "lambda_returns",
     "log_mixture",
     "log_softmax",
     "mapping_divergence",
@@ -72,5 +75,6 @@ __all__ = [
     "subset_members",
     "subset_sums",
     "td_target",
+    "termination_loss",
     "unique_part",
 ]

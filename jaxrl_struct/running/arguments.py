@@ -4,17 +4,26 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from jaxrl_struct.core import Agent, Environment, checked
+from jaxrl_struct.core import Agent, DeepAgent, Environment, checked
 from jaxrl_struct.core.fields import is_traced
 from jaxrl_struct.running.adapter import as_environment
 from jaxrl_struct.running.budget import Budget
 
 
 def checked_agent(agent: Any) -> Agent:
-    """Return the agent with its fields checked."""
-    if isinstance(agent, type) and issubclass(agent, Agent):
+    """Return an agent that learns step by step, with its fields checked."""
+    if isinstance(agent, DeepAgent):
+        raise ValueError(
+            f"{type(agent).__name__} learns from whole rollouts, so only sweep and simulate take it"
+        )
+    return checked_learner(agent)
+
+
+def checked_learner(agent: Any) -> Any:
+    """Return an agent of either kind, with its fields checked."""
+    if isinstance(agent, type) and issubclass(agent, Agent | DeepAgent):
         raise ValueError(f"agent must be an instance; write {agent.__name__}()")
-    if not isinstance(agent, Agent):
+    if not isinstance(agent, Agent | DeepAgent):
         raise ValueError(f"agent must be an instance of a subclass of jrs.Agent, not {agent!r}")
     return checked(agent)
 
@@ -34,7 +43,7 @@ def checked_task(env: Any, params: Any) -> tuple[Environment, Any]:
 
 
 def require_consistent(
-    agent: Agent | None, env: Environment, params: Any, budget: Budget | None = None
+    agent: Agent | DeepAgent | None, env: Environment, params: Any, budget: Budget | None = None
 ) -> None:
     """Raise a ValueError if agent and parameters do not fit together, or hold too few episodes."""
     if is_traced(params):
@@ -49,6 +58,23 @@ def require_consistent(
         raise ValueError(
             f"{name} is {wanted}, but this {env.name} task has only {available}; "
             "ask for fewer, or give the task more trials"
+        )
+
+
+def require_trainable(
+    agent: DeepAgent, env: Environment, params: Any, budget: Budget, learn: bool
+) -> None:
+    """Raise a ValueError if a deep agent cannot play this task, or would learn nothing."""
+    if not is_traced(params) and env.num_episodes(params) is not None:
+        raise ValueError(
+            f"{env.name} is a fixed series of trials for one subject, but a deep agent plays "
+            "several copies of a task without end"
+        )
+    if learn and budget.steps and budget.steps < (needed := agent.steps_to_learn()):
+        raise ValueError(
+            f"steps is {budget.steps:,}, but this {type(agent).__name__} first learns after "
+            f"{needed:,}; ask for more, or use fewer num_envs, a shorter rollout_length or an "
+            "earlier replay_start"
         )
 
 

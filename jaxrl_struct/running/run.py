@@ -202,9 +202,14 @@ def episode_results(run: Run) -> Signals:
 
 
 def has_failed(run: Run) -> Bool[Array, ""]:
-    """Return whether a step failed or the agent's state holds NaN or +∞; −∞ is a usual mask."""
-    floats = [x for x in jax.tree.leaves(run.agent_state) if jnp.issubdtype(x.dtype, jnp.floating)]
-    failed = run.failed
+    """Return whether a step failed or the agent's state is corrupt."""
+    return run.failed | is_corrupt(run.agent_state)
+
+
+def is_corrupt(state: Any) -> Bool[Array, ""]:
+    """Return whether a state holds NaN or +∞; −∞ is a usual mask."""
+    floats = [x for x in jax.tree.leaves(state) if jnp.issubdtype(x.dtype, jnp.floating)]
+    corrupt = jnp.array(False)
     for leaf in floats:
-        failed |= ~jnp.all(leaf < jnp.inf)
-    return failed
+        corrupt |= ~jnp.all(leaf < jnp.inf)
+    return corrupt

@@ -9,16 +9,17 @@ import xarray as xr
 from jax import lax
 from jaxtyping import PRNGKeyArray
 
-from jaxrl_struct.core import Agent, Signals
+from jaxrl_struct.core import Agent, DeepAgent, Signals
 from jaxrl_struct.core.fields import is_traced
 from jaxrl_struct.running.arguments import (
-    checked_agent,
+    checked_learner,
     checked_task,
     require_consistent,
     signal_names,
 )
 from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.contracts import traceable
+from jaxrl_struct.running.deep.simulation import simulated
 from jaxrl_struct.running.failures import CAUSES, FailedRunsError
 from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has_failed
 from jaxrl_struct.running.states import by_name, fresh_state, require_same_parts
@@ -26,7 +27,7 @@ from jaxrl_struct.running.states import by_name, fresh_state, require_same_parts
 
 def simulate(
     key: PRNGKeyArray,
-    agent: Agent,
+    agent: Agent | DeepAgent,
     env: Any,
     params: Any = None,
     *,
@@ -52,7 +53,7 @@ def simulate(
     """
     if not hasattr(key, "dtype"):
         raise ValueError(f"key must be a random key, such as jax.random.key(0), not {key!r}")
-    agent, (env, params) = checked_agent(agent), checked_task(env, params)
+    agent, (env, params) = checked_learner(agent), checked_task(env, params)
     budget, record = Budget.of(episodes, steps), signal_names(record)
     require_consistent(agent, env, params, budget)
     if record and budget.steps is None:
@@ -62,7 +63,11 @@ def simulate(
     if start is not None:
         require_same_parts(by_name(start), fresh_state(agent, env, params))
     with traceable(type(agent).__name__):
-        results = _simulate(Dynamics(env, bool(learn)), budget, record, key, agent, params, start)
+        if isinstance(agent, DeepAgent):
+            results = simulated(env, bool(learn), budget, record, key, agent, params, start)
+        else:
+            dynamics = Dynamics(env, bool(learn))
+            results = _simulate(dynamics, budget, record, key, agent, params, start)
     if not is_traced(results["failed"]) and results["failed"]:
         raise FailedRunsError(f"the run failed ({CAUSES})", results)
     return results

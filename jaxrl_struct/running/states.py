@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 
-from jaxrl_struct.core import Agent, Environment
+from jaxrl_struct.core import Agent, DeepAgent, Environment, checked
 from jaxrl_struct.core.domains import is_key
 from jaxrl_struct.running.adapter import as_environment
+from jaxrl_struct.running.deep.arenas import arena_of
 from jaxrl_struct.running.plan import Plan
 
 
-def final_state(run: xr.Dataset, agent: Agent, env: Any, params: Any) -> Any:
+def final_state(run: xr.Dataset, agent: Agent | DeepAgent, env: Any, params: Any) -> Any:
     """Return the final state of one run, selected from a sweep made with `final_states=True`."""
     fresh = fresh_state(agent, as_environment(env), params)
     return jax.device_put(restored(stored_leaves(run, fresh), fresh))
@@ -30,8 +31,11 @@ def stored_leaves(run: xr.Dataset, fresh: Any) -> list[Any]:
     return [variable.values for variable in variables.values()]
 
 
-def fresh_state(agent: Agent, env: Environment, params: Any) -> Any:
+def fresh_state(agent: Agent | DeepAgent, env: Environment, params: Any) -> Any:
     """Return the shapes of an untrained agent's state."""
+    if isinstance(agent, DeepAgent):
+        arena = arena_of(env, checked(params), agent.num_envs)
+        return jax.eval_shape(arena.untrained, jax.random.key(0), agent, params)
     return jax.eval_shape(lambda a, p: a.init(jax.random.key(0), env.spec(p)), agent, params)
 
 
@@ -75,6 +79,12 @@ def require_same_parts(start: Any, fresh: Any) -> None:
             f"{', '.join(sorted(given ^ needed)[:3])}; continue with the agent that was trained, "
             "in the same kind of task"
         )
+
+
+def require_one_shape(states: list[Any]) -> None:
+    """Raise a ValueError unless the final states of all groups fit in the same arrays."""
+    if len({tuple(x.shape for x in jax.tree.leaves(state)) for state in states}) > 1:
+        raise ValueError("grid changes the shape of final_states; sweep each such value on its own")
 
 
 class Starts:

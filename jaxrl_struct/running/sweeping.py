@@ -1,26 +1,28 @@
 """Many runs of an agent in a task, over seeds and a grid."""
 
 import json
+import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 import xarray as xr
 
-from jaxrl_struct.core import Agent
+from jaxrl_struct.core import Agent, DeepAgent
 from jaxrl_struct.running.adapter import options_of
 from jaxrl_struct.running.arguments import (
-    checked_agent,
+    checked_learner,
     checked_task,
     require_consistent,
+    require_trainable,
     signal_names,
 )
 from jaxrl_struct.running.budget import Budget
-from jaxrl_struct.running.chunks import Chunk, Report, run_chunks
+from jaxrl_struct.running.chunks import Chunk, Report, Work, run_chunks
 from jaxrl_struct.running.contracts import require_new_names, traceable
+from jaxrl_struct.running.deep.sweeping import Course, deep_work
 from jaxrl_struct.running.describing import as_json, described
 from jaxrl_struct.running.failures import marked
 from jaxrl_struct.running.layouts import bytes_of, measured, program_for
@@ -30,11 +32,11 @@ from jaxrl_struct.running.pool import Jobs, Pump
 from jaxrl_struct.running.program import Program
 from jaxrl_struct.running.results import Results
 from jaxrl_struct.running.run import Dynamics
-from jaxrl_struct.running.states import Starts, by_name, fresh_state
+from jaxrl_struct.running.states import Starts, by_name, fresh_state, require_one_shape
 
 
 def sweep(
-    agent: Agent,
+    agent: Agent | DeepAgent,
     env: Any,
     params: Any = None,
     *,
@@ -50,6 +52,7 @@ def sweep(
     final_states: bool = False,
     keep_failed: bool = False,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> xr.Dataset:
     """Run `agent` once for each seed at each point of `grid`.
 
@@ -70,43 +73,29 @@ def sweep(
         final_states: Keep each agent's last state, as variables named `state.*`.
         keep_failed: Mark runs that turn non-finite in `failed`, and do not raise.
         progress: Show a bar. By default, only in a terminal or notebook, after two seconds.
+        checkpoint: A folder where deep agents keep their progress. The same call then resumes.
 
     Returns:
         A Dataset over the grid's keys and `seed`, with JSON attributes `config` and `versions`.
     """
-    agent, (adapted, params) = checked_agent(agent), checked_task(env, params)
-    plan = Plan({"agent": agent, "env": params}, seeds, grid, per_seed)
+    agent, (adapted, params) = checked_learner(agent), checked_task(env, params)
+    plan, is_deep = (
+        Plan({"agent": agent, "env": params}, seeds, grid, per_seed),
+        isinstance(agent, DeepAgent),
+    )
     groups = list(plan.groups())
-    limits = (getattr(group.settings["env"], "max_steps_in_episode", 1) for group in groups)
-    budget = Budget.of(episodes, steps, window, max(map(int, limits)))
+    budget = Budget.of(episodes, steps, window, max(map(_steps_to_end_an_episode, groups)))
     for group in groups:
-        require_consistent(group.settings["agent"], adapted, group.settings["env"], budget)
+        own = group.settings["agent"], adapted, group.settings["env"], budget
+        if is_deep:
+            require_trainable(*own, learn)
+        require_consistent(*own)
+        if start is not None:
+            _require_same_labels(_origin(start), adapted.labels(group.settings["env"]))
+    if checkpoint is not None and not (is_deep and budget.steps):
+        raise ValueError("checkpoint is for a deep agent with a budget of steps=")
     if names := signal_names(record):
         names = tuple(dict.fromkeys((*names, "episode_index")))
-    pump = Pump(Dynamics(adapted, bool(learn)), budget, names, bool(final_states))
-    results = Results(plan)
-    results.require_room(9 * budget.bins)
-
-    work, state_shapes = [], set()
-    for group in groups:
-        starts = None
-        if start is not None:
-            fresh = fresh_state(group.settings["agent"], adapted, group.settings["env"])
-            starts = Starts(start, plan, fresh)
-            _require_same_labels(_origin(start), adapted.labels(group.settings["env"]))
-        first = plan.indices(group, np.zeros(1, int))
-        one_job = _jobs(plan, starts, group, first, 1)
-        with traceable(type(agent).__name__):
-            program, single = program_for(pump, one_job, plan.group_size), measured(pump, one_job)
-        _require_results_fit(results, single)
-        state_shapes.add(tuple(x.shape[1:] for x in jax.tree.leaves(single.pool.outcomes)))
-        work.append((group, program, partial(_run_chunk, plan, starts, program, results)))
-    if len(state_shapes) > 1:
-        raise ValueError("grid changes the shape of final_states; sweep each such value on its own")
-    for _, program, _ in work:
-        program.loop.compile()
-    run_chunks(plan, [(group, len(each.jobs.seeds), run) for group, each, run in work], progress)
-
     config = {
         "agent": described(agent),
         "env": described(params) | {"type": adapted.name, "options": options_of(env)},
@@ -120,10 +109,54 @@ def sweep(
     labels = {as_json(adapted.labels(group.settings["env"])) for group in groups}
     if len(labels) == 1 and (shared := json.loads(labels.pop())):
         config["labels"] = shared
+
+    results = Results(plan)
+    results.require_room(9 * budget.bins)
+    if is_deep:
+        course = Course(adapted, budget, names, bool(learn), bool(final_states), start)
+        work = deep_work(course, plan, results, checkpoint, config)
+    else:
+        pump = Pump(Dynamics(adapted, bool(learn)), budget, names, bool(final_states))
+        work = _stepwise_work(pump, plan, results, start)
+    run_chunks(plan, work, progress)
     runs = results.dataset(budget.coords, config)
-    if names:
-        runs = runs.assign_coords(time=np.arange(runs.sizes["time"]))
-    return marked(runs, keep_failed)
+    counted = {
+        dim: np.arange(runs.sizes[dim]) for dim in ("time", "option_index") if dim in runs.dims
+    }
+    return marked(runs.assign_coords(counted) if counted else runs, keep_failed)
+
+
+def _steps_to_end_an_episode(group: Group) -> int:
+    agent, limit = (
+        group.settings["agent"],
+        getattr(group.settings["env"], "max_steps_in_episode", 1),
+    )
+    return int(limit) * (agent.num_envs if isinstance(agent, DeepAgent) else 1)
+
+
+def _stepwise_work(
+    pump: Pump, plan: Plan, results: Results, start: Any
+) -> list[tuple[Group, int, Work]]:
+    """Check and compile each group's program; return it with its capacity and its work."""
+    programs, work, state_shapes = [], [], []
+    for group in plan.groups():
+        agent, starts = group.settings["agent"], None
+        if start is not None:
+            fresh = fresh_state(agent, pump.dynamics.env, group.settings["env"])
+            starts = Starts(start, plan, fresh)
+        first = plan.indices(group, np.zeros(1, int))
+        one_job = _jobs(plan, starts, group, first, 1)
+        with traceable(type(agent).__name__):
+            program, single = program_for(pump, one_job, plan.group_size), measured(pump, one_job)
+        _require_results_fit(results, single)
+        state_shapes.append(single.pool.outcomes)
+        programs.append(program)
+        run = partial(_run_chunk, plan, starts, program, results)
+        work.append((group, len(program.jobs.seeds), run))
+    require_one_shape(state_shapes)
+    for program in programs:
+        program.loop.compile()
+    return work
 
 
 def _jobs(plan: Plan, starts: Starts | None, group: Group, indices: Any, count: int) -> Jobs:

@@ -5,18 +5,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from flax import errors, struct
 from flax import linen as nn
+from flax import struct
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl_struct.core import NON_NEGATIVE, Interval, Scalar, param, scheduled, static
+from jaxrl_struct.core.deep_agent import SIZE
 from jaxrl_struct.core.extras import from_extra
 from jaxrl_struct.core.fields import Settings
 from jaxrl_struct.envs.games import Game, Positions
-from jaxrl_struct.networks import MLP, network_domain
-
-_SIZE = Interval(1, 2**20, integer=True)
+from jaxrl_struct.networks import MLP, initial_weights, network_domain
 
 
 class Lessons(struct.PyTreeNode):
@@ -64,11 +63,11 @@ class AlphaZero(Settings):
 
     network: Any = static(MLP(), network_domain)
     simulations: int = static(32, Interval(2, 10_000, integer=True))
-    games: int = static(128, _SIZE)
-    moves: int = static(9, _SIZE)
+    games: int = static(128, SIZE)
+    moves: int = static(9, SIZE)
     random_opening: int = param(4, Interval(0, 10_000, integer=True))
-    epochs: int = static(2, _SIZE)
-    batch_size: int = static(128, _SIZE)
+    epochs: int = static(2, SIZE)
+    batch_size: int = static(128, SIZE)
     learning_rate: Any = param(0.003, scheduled(NON_NEGATIVE))
     weight_decay: Scalar = param(0.0, NON_NEGATIVE)
 
@@ -80,14 +79,7 @@ class AlphaZero(Settings):
                 f"which is {self.games * self.moves}"
             )
         heads = _Heads(self.network, positions.legal_action_mask.shape[-1])
-        try:
-            weights = heads.init(key, positions.observation)
-            heads.apply({"params": weights["params"]}, positions.observation)
-        except (errors.FlaxError, TypeError) as error:
-            raise ValueError(
-                "network must take only a batch of observations, and use no dropout and no state "
-                f"such as batch norm's: {error}"
-            ) from error
+        weights = initial_weights(heads, key, positions.observation)
         return weights, self._optimiser.init(weights)
 
     def predict(

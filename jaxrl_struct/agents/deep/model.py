@@ -1,0 +1,159 @@
+"""A user's trunks with an agent's linear heads.
+
+Outputs put their own axes first, as in [options, actions, envs], so that sums over a few actions
+run along whole vectors of environments.
+"""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jax import lax
+from jaxtyping import Array, Bool, PRNGKeyArray
+
+from jaxrl_struct.core import Rollout, Spec
+from jaxrl_struct.core.batching import where_rows
+from jaxrl_struct.networks import MLP, initial_weights
+
+Outputs = dict[str, Array]
+SPREAD = "log_spread"
+
+
+class Head(NamedTuple):
+    """A linear output, with first weights of standard deviation `scale`."""
+
+    name: str
+    shape: tuple[int, ...]
+    scale: float = 0.0
+    trunk: str = "network"
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """Weights are a dict with an entry for each trunk and head; a memory has one for each trunk.
+
+    Attributes:
+        spreads: For continuous actions, the shape of the log standard deviations, which do not
+            depend on the observation.
+    """
+
+    trunks: tuple[tuple[str, nn.Module], ...]
+    heads: tuple[Head, ...]
+    spec: Spec
+    spreads: tuple[int, ...] | None = None
+
+    @property
+    def is_recurrent(self) -> bool:
+        """Whether any trunk keeps a memory."""
+        return any(is_recurrent(trunk) for _, trunk in self.trunks)
+
+    def init(self, key: PRNGKeyArray, obs: Any) -> dict[str, Any]:
+        """Return untrained weights."""
+        keys = iter(jax.random.split(key, len(self.trunks) + len(self.heads)))
+        weights, memory = {}, self.blank(obs)
+        for name, trunk in self.trunks:
+            inputs = *([memory[name]] if is_recurrent(trunk) else []), self._inputs(trunk, obs)
+            weights[name] = initial_weights(trunk, next(keys), *inputs)
+        features = self.features(weights, memory, obs)[1]
+        for head in self.heads:
+            size = math.prod(head.shape), features[head.trunk].shape[1]
+            kernel = head.scale * jax.random.normal(next(keys), size)
+            weights[head.name] = {"kernel": kernel, "bias": jnp.zeros(size[0])}
+        return weights | ({SPREAD: jnp.zeros(self.spreads)} if self.spreads else {})
+
+    def blank(self, obs: Any) -> dict[str, Any]:
+        """Return the memory with which episodes begin."""
+        return {
+            name: trunk.initialize_carry(
+                jax.random.key(0), jax.tree.leaves(self._inputs(trunk, obs))[0].shape
+            )
+            for name, trunk in self.trunks
+            if is_recurrent(trunk)
+        }
+
+    def wiped(self, memory: Any, obs: Any, first: Bool[Array, " envs"]) -> Any:
+        """Return the memory, blank where an episode begins."""
+        return where_rows(first, self.blank(obs), memory)
+
+    def features(self, weights: Any, memory: Any, obs: Any) -> tuple[Any, Outputs]:
+        """Return the memory after a batch of observations, and each trunk's features."""
+        after, features = {}, {}
+        for name, trunk in self.trunks:
+            inputs = self._inputs(trunk, obs)
+            if is_recurrent(trunk):
+                after[name], x = trunk.apply(weights[name], memory[name], inputs)
+            else:
+                x: Any = trunk.apply(weights[name], inputs)
+            if not isinstance(x, jax.Array) or x.shape[:1] != jax.tree.leaves(obs)[0].shape[:1]:
+                raise ValueError(f"{name} must return one array of features [batch, ...]")
+            features[name] = x.reshape(len(x), -1)
+        return after, features
+
+    def outputs(self, weights: Any, features: Outputs) -> Outputs:
+        """Return every head's output, given features with any leading axes."""
+        outputs = {}
+        for name, x in features.items():
+            heads = [head for head in self.heads if head.trunk == name]
+            layer = jax.tree.map(
+                lambda *parts: jnp.concatenate(parts), *(weights[h.name] for h in heads)
+            )
+            rows = layer["kernel"] @ x.reshape(-1, x.shape[-1]).T + layer["bias"][:, None]
+            parts = lax.split(rows, [math.prod(head.shape) for head in heads])
+            for head, part in zip(heads, parts, strict=True):
+                outputs[head.name] = part.reshape(head.shape + x.shape[:-1])
+        if self.spreads:
+            outputs[SPREAD] = weights[SPREAD].reshape(self.spreads + (1,) * (x.ndim - 1))
+        return outputs
+
+    def along(self, weights: Any, rollout: Rollout) -> tuple[Outputs, Outputs]:
+        """Return the features [steps, envs, ...] of `obs`, and of `next_obs` in the same episode.
+
+        Memory starts from what it was when the first step was taken.
+        """
+
+        def at_once(memory: Any, obs: Any) -> Outputs:
+            flat = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), (memory, obs))
+            features = self.features(weights, *flat)[1]
+            return {name: x.reshape(*rollout.reward.shape, -1) for name, x in features.items()}
+
+        def step(memory: Any, seen: Any) -> Any:
+            memory, features = self.features(weights, self.wiped(memory, *seen), seen[0])
+            return memory, (memory, features)
+
+        if not self.is_recurrent:
+            return at_once({}, rollout.obs), at_once({}, rollout.next_obs)
+        start = jax.tree.map(lambda x: x[0], rollout.extras["memory"])
+        memories, features = lax.scan(step, start, (rollout.obs, rollout.first))[1]
+        return features, at_once(memories, rollout.next_obs)
+
+    def now(self, weights: Any, rollout: Rollout) -> Outputs:
+        """Return the outputs [..., steps, envs] for a rollout's `obs`."""
+        return self.outputs(weights, self.along(weights, rollout)[0])
+
+    def ahead(self, weights: Any, rollout: Rollout) -> Outputs:
+        """Return the outputs [..., steps, envs] for a rollout's `next_obs`."""
+        return self.outputs(weights, self.along(weights, rollout)[1])
+
+    def _inputs(self, trunk: nn.Module, obs: Any) -> Any:
+        """Return numbered states as one-hot rows, bytes scaled to [0, 1], and all as floats."""
+        if not isinstance(obs, jax.Array):
+            if type(trunk).__module__ == MLP.__module__:
+                raise ValueError(
+                    f"{type(trunk).__name__} takes one array, but this task's observation is a "
+                    f"{type(obs).__name__}; give the agent a network of your own that reads it"
+                )
+            return obs
+        if self.spec.num_states is not None:
+            obs = obs.reshape(-1, 1) == jnp.arange(self.spec.num_states)
+        if obs.dtype == bool and type(trunk) is MLP:
+            return obs
+        floats = obs.astype(float).reshape(len(obs), *(obs.shape[1:] or (1,)))
+        return floats / 255 if obs.dtype == jnp.uint8 else floats
+
+
+def is_recurrent(trunk: Any) -> bool:
+    """Return whether a module follows flax's protocol for a cell."""
+    return hasattr(trunk, "initialize_carry")

@@ -1,0 +1,144 @@
+"""Learning values from a replay buffer, towards a target network (Mnih et al. 2015)."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jaxtyping import Array, PRNGKeyArray
+
+from jaxrl_struct.agents.deep.learner import STEP_COUNT, Learner, LearnerState
+from jaxrl_struct.agents.deep.model import is_recurrent
+from jaxrl_struct.agents.deep.policies import chosen
+from jaxrl_struct.agents.deep.replay import Replay
+from jaxrl_struct.core import (
+    COUNT,
+    PROBABILITY,
+    Rollout,
+    Scalar,
+    Signals,
+    Spec,
+    optional,
+    param,
+    static,
+)
+from jaxrl_struct.core.deep_agent import SIZE
+
+_RECURRENT_LENGTH, _MOST_FRAMES = 8, 4
+
+
+class OffPolicy(Learner):
+    """The base of DQN and of option-critic's replay form. The loss is Huber's.
+
+    Attributes:
+        replay_size: The steps that the buffer holds. Results leave the buffer out.
+        replay_start: The steps to collect before learning.
+        updates, batch_size: After each rollout, this many batches of this many steps are replayed.
+        sequence_length: A batch is made of runs of this many steps, each from the memory that it
+            was played with. By default 1, or 8 for a recurrent network.
+        target_period: The steps between copies of the weights to the target network.
+        epsilon, exploration_steps: ε falls in a line from 1 to the first over the second.
+        test_epsilon: ε while learning is off.
+    """
+
+    rollout_length = 4
+    learning_rate = 0.001
+    max_gradient_norm = None
+    replay_size: int = static(100_000, COUNT)
+    replay_start: int = static(1024, STEP_COUNT)
+    updates: int = static(1, SIZE)
+    batch_size: int = static(256, SIZE)
+    sequence_length: Any = static(None, optional(SIZE))
+    target_period: int = param(2048, COUNT)
+    epsilon: Scalar = param(0.05, PROBABILITY)
+    exploration_steps: int = param(100_000, STEP_COUNT)
+    test_epsilon: Scalar = param(0.05, PROBABILITY)
+
+    def taken(self, batch: Rollout) -> Array:
+        """Return which of the values each step tried."""
+        raise NotImplementedError
+
+    def targets(self, state: LearnerState, batch: Rollout) -> Array:
+        """Return what those values should be."""
+        raise NotImplementedError
+
+    def from_newest(
+        self, state: LearnerState, rollout: Rollout, is_ready: Array
+    ) -> tuple[LearnerState, Signals]:
+        """Learn whatever is not replayed."""
+        return state, {}
+
+    def check(self, env: Any, params: Any) -> None:
+        if self.batch_size % self._length:
+            raise ValueError(
+                f"batch_size is {self.batch_size}, but must be a multiple of sequence_length, "
+                f"which is {self._length}"
+            )
+        needed = self.num_envs * (2 * self.rollout_length + self._length + _MOST_FRAMES)
+        if self.replay_size < max(needed, self.replay_start):
+            raise ValueError(
+                f"replay_size is {self.replay_size:,}, but with these rollouts and this "
+                f"replay_start must be at least {max(needed, self.replay_start):,}"
+            )
+
+    def steps_to_learn(self) -> int:
+        rollout = super().steps_to_learn()
+        return rollout * -(-max(self.replay_start, self.num_envs * self._length) // rollout)
+
+    def for_evaluation(self) -> "OffPolicy":
+        return self.replace(epsilon=self.test_epsilon, exploration_steps=0 * self.exploration_steps)
+
+    def exploration(self, state: LearnerState) -> Array:
+        """Return ε."""
+        left = jnp.maximum(self.exploration_steps - state.steps, 0)
+        return self.epsilon + (1 - self.epsilon) * left / jnp.maximum(self.exploration_steps, 1)
+
+    def init(self, key: PRNGKeyArray, spec: Spec, obs: Any) -> LearnerState:
+        state = super().init(key, spec, obs)
+        return state.replace(target=state.weights)
+
+    def begin_learning(self, state: LearnerState, rollout: Rollout) -> LearnerState:
+        rows, frames = self.replay_size // self.num_envs, getattr(state.model.spec, "frames", 1)
+        return state.replace(replay=Replay.empty(_replayable(rollout), rows, frames))
+
+    def end_learning(self, state: LearnerState) -> LearnerState:
+        return state.replace(replay=None)
+
+    def learn(self, key: PRNGKeyArray, state: LearnerState, rollout: Rollout) -> Any:
+        rollout = self.as_felt(rollout)
+        replay, state = state.replay.added(_replayable(rollout)), self.end_learning(state)
+        is_ready = replay.ends.min() >= self.steps_to_learn() // self.num_envs
+        state, reports = self.from_newest(state, rollout, is_ready)
+
+        def update(turn: Array, carry: tuple[LearnerState, Array]) -> Any:
+            state, runs = carry[0], self.batch_size // self._length
+            batch, is_step = replay.sample(jax.random.fold_in(key, turn), runs, self._length)
+            loss = partial(self._loss, state, batch, is_step, self.targets(state, batch))
+            state, report = self.descended(state, loss)
+            return state, carry[1] + report["value_loss"] / self.updates
+
+        state, loss = lax.fori_loop(0, is_ready * self.updates, update, (state, jnp.zeros(())))
+        steps = state.steps + rollout.reward.size
+        is_due = steps // self.target_period > state.steps // self.target_period
+        target = jax.tree.map(partial(jnp.where, is_due), state.weights, state.target)
+        reports = {"value_loss": loss} | reports
+        reports = {name: jnp.where(is_ready, x, jnp.nan) for name, x in reports.items()}
+        return state.replace(steps=steps, target=target, replay=replay), reports
+
+    def _loss(
+        self, state: LearnerState, batch: Rollout, is_step: Array, targets: Array, weights: Any
+    ) -> tuple[Array, Signals]:
+        values = chosen(state.model.now(weights, batch)["value"], self.taken(batch))
+        loss = (is_step * optax.huber_loss(values, targets)).sum() / jnp.maximum(is_step.sum(), 1)
+        return loss, {"value_loss": loss}
+
+    @property
+    def _length(self) -> int:
+        return self.sequence_length or (_RECURRENT_LENGTH if is_recurrent(self.network) else 1)
+
+
+def _replayable(rollout: Rollout) -> Rollout:
+    extras = {name: x for name, x in rollout.extras.items() if name in ("memory", "option")}
+    return rollout.replace(extras=extras)

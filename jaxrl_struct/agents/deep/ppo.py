@@ -1,0 +1,36 @@
+"""Proximal policy optimisation (Schulman et al. 2017)."""
+
+from typing import Any
+
+from jaxtyping import Array
+
+from jaxrl_struct import ops
+from jaxrl_struct.agents.deep.learner import POLICY_SCALE
+from jaxrl_struct.agents.deep.model import Head, Outputs
+from jaxrl_struct.agents.deep.on_policy import OnPolicy
+from jaxrl_struct.agents.deep.policies import policy_of
+from jaxrl_struct.core import Rollout, Signals
+
+
+class PPO(OnPolicy):
+    """A flat actor-critic with a clipped objective, for discrete or continuous actions."""
+
+    def heads(self, actions: int) -> tuple[Head, ...]:
+        return Head("policy", (actions,), POLICY_SCALE), Head("value", (), trunk=self.critic_trunk)
+
+    def choose(self, noise: Array, state: Any, outputs: Outputs, running: Any, first: Any) -> Any:
+        policy = policy_of(outputs)
+        action = policy.draw(noise)
+        return action, {
+            "log_probability": policy.log_probability(action),
+            "value": outputs["value"],
+        }
+
+    def returns(self, ahead: Outputs, rollout: Rollout) -> Array:
+        r = rollout
+        return ops.lambda_returns(
+            r.reward, ahead["value"], r.terminated, r.truncated, self.discount, self.trace_decay
+        )
+
+    def losses(self, outputs: Outputs, batch: Rollout) -> Signals:
+        return self.actor_critic_losses(policy_of(outputs), outputs["value"], batch)

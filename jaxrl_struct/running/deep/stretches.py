@@ -1,0 +1,82 @@
+"""Compiled stretches of rollouts, for one run or for many in lanes."""
+
+import dataclasses
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxrl_struct.running.deep.trainer import Trainer, Training, has_failed
+from jaxrl_struct.running.plan import joined
+
+_STEPS, _LOG_BYTES = 2**16, 2**26
+
+
+@dataclasses.dataclass(frozen=True)
+class Lanes:
+    """A trainer's moves for `count` runs. Each argument that varies by run has a leading axis.
+
+    An agent comes as its numbers by run and its shared arrays. A stretch has at most `longest`
+    rollouts.
+    """
+
+    trainer: Trainer
+    count: int
+    longest: int
+
+    @partial(jax.jit, static_argnums=0)
+    def start(self, seeds: Any, agent: Any, params: Any, handle: Any, trained: Any) -> Training:
+        """Return the runs at their start."""
+
+        def one(seed: Any, numbers: Any, trained: Any) -> Training:
+            own = joined(numbers, agent[1])
+            return self.trainer.start(jax.random.key(seed), own, params, handle, trained)
+
+        return self._mapped(one, seeds, agent[0], trained)
+
+    @partial(jax.jit, static_argnums=0, donate_argnums=1)
+    def advance(self, runs: Training, agent: Any, params: Any, rollouts: Any, episodes: Any) -> Any:
+        """Take some `rollouts`, or fewer once each environment has had its number of `episodes`.
+
+        Returns:
+            The runs; and for each, how many it took, their logs, and whether it has failed.
+        """
+
+        def one(run: Training, numbers: Any) -> Any:
+            own = joined(numbers, agent[1])
+            iterate = partial(self.trainer.iterate, agent=own, params=params)
+
+            def goes_on(carry: Any) -> Any:
+                has_more = carry[1] < rollouts
+                return (
+                    has_more
+                    if episodes is None
+                    else has_more & (carry[0].episodes < episodes).any()
+                )
+
+            def step(carry: Any) -> Any:
+                run, taken, logs = carry
+                run, log = iterate(run)
+                return run, taken + 1, jax.tree.map(lambda x, y: x.at[taken].set(y), logs, log)
+
+            shapes = jax.eval_shape(iterate, run)[1]
+            logs = jax.tree.map(lambda x: jnp.zeros((self.longest, *x.shape), x.dtype), shapes)
+            run, taken, logs = lax.while_loop(goes_on, step, (run, jnp.int32(0), logs))
+            return run, (taken, logs, has_failed(run, own))
+
+        return self._mapped(one, runs, agent[0])
+
+    def _mapped(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if self.count > 1:
+            return jax.vmap(function)(*arguments)
+        # Without vmap a CPU keeps its branches, its early exits and its plain matrix products.
+        results = function(*jax.tree.map(lambda x: x[0], arguments))
+        return jax.tree.map(lambda x: x[None], results)
+
+
+def longest_stretch(rollout_steps: int, bytes_per_step: int) -> int:
+    """Return how many rollouts' logs to hold on the device."""
+    return max(1, min(_STEPS, _LOG_BYTES // bytes_per_step) // rollout_steps)

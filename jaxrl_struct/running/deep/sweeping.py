@@ -1,0 +1,144 @@
+"""A sweep of a deep agent: checking each group of runs, laying it out, and gathering results."""
+
+import dataclasses
+import json
+import math
+import threading
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import xarray as xr
+
+from jaxrl_struct.core import DeepAgent, Environment
+from jaxrl_struct.core.domains import float_dtype
+from jaxrl_struct.running.budget import Budget
+from jaxrl_struct.running.chunks import Chunk, Report, Work, on_cpu, require_memory, worker_count
+from jaxrl_struct.running.contracts import require_new_names, traceable
+from jaxrl_struct.running.deep.arenas import Arcade, arena_of
+from jaxrl_struct.running.deep.checkpoints import Checkpoint, claimed_folder, comparable
+from jaxrl_struct.running.deep.progress import Progress
+from jaxrl_struct.running.deep.stretches import Lanes, longest_stretch
+from jaxrl_struct.running.deep.tally import RESULTS, Tally
+from jaxrl_struct.running.deep.trainer import Trainer
+from jaxrl_struct.running.describing import described
+from jaxrl_struct.running.layouts import bytes_of
+from jaxrl_struct.running.plan import Group, Plan
+from jaxrl_struct.running.results import Results
+from jaxrl_struct.running.states import Starts, by_name, require_one_shape, restored
+
+_MOST_LANES, _DEVICE_BYTES = 256, 2**32
+_NETWORKS = ("network", "critic_network")
+
+
+@dataclasses.dataclass(frozen=True)
+class Course:
+    """What a sweep asks of every run."""
+
+    env: Environment
+    budget: Budget
+    record: tuple[str, ...]
+    learn: bool
+    final_states: bool
+    start: Any
+
+
+def deep_work(
+    course: Course, plan: Plan, results: Results, checkpoint: Any, config: dict[str, Any]
+) -> list[tuple[Group, int, Work]]:
+    """Check each group of runs; return it with its capacity and its work."""
+    cohorts = [(group, Cohort(course, plan, group, results)) for group in plan.groups()]
+    if course.final_states:
+        require_one_shape([cohort.fresh for _, cohort in cohorts])
+    folder = (
+        None
+        if checkpoint is None
+        else claimed_folder(checkpoint, config | {"precision": float_dtype().name})
+    )
+    return [(group, each.lanes.count, partial(each.train, folder)) for group, each in cohorts]
+
+
+class Cohort:
+    """The runs of one group, which share their compiled code."""
+
+    def __init__(self, course: Course, plan: Plan, group: Group, results: Results) -> None:
+        self.course, self.plan, self.results = course, plan, results
+        self.agent, self.params = agent, params = group.settings["agent"], group.settings["env"]
+        arena = arena_of(course.env, params, agent.num_envs)
+        trainer, steps = (
+            Trainer(arena, course.learn, course.record),
+            agent.num_envs * agent.rollout_length,
+        )
+        with traceable(type(agent).__name__):
+            run, (signals, reports) = trainer.shapes(agent, params)
+        self.fresh = agent.end_learning(run.state)
+        self.starts = None if course.start is None else Starts(course.start, plan, self.fresh)
+        _require_same_networks(course.start, agent)
+        self.options = getattr(agent, "num_options", 0) * ("chose_option" in signals)
+
+        require_new_names(reports, (*RESULTS, *signals))
+        require_new_names(dict.fromkeys(course.record), RESULTS)
+        results.require_free([*RESULTS, *reports, *course.record])
+        recorded = bytes_of([signals[name] for name in course.record]) // steps
+        kept = bytes_of(self.fresh) * course.final_states
+        results.require_room(kept + recorded * (course.budget.steps or course.budget.bins))
+
+        longest = longest_stretch(steps, bytes_of(signals) // steps)
+        observations = 8 * agent.rollout_length * bytes_of(run.world[0])
+        needed = bytes_of(run) + observations + longest * bytes_of(signals)
+        at_once = min(worker_count(), math.prod(plan.shape))
+        require_memory(
+            at_once * needed, "training", "use a smaller replay_size, rollout or network"
+        )
+        lanes = 1 if isinstance(arena, Arcade) else lane_count(plan.group_size, needed)
+        self.lanes, self._compiling = Lanes(trainer, lanes, longest), threading.Lock()
+
+    def train(self, folder: Path | None, chunk: Chunk, report: Report) -> None:
+        """Train a chunk's runs, with any checkpoints in `folder`, and write their results."""
+        course, (seeds, *agent) = self.course, self.plan.batch(chunk.group, chunk.indices)
+        leaves = None if self.starts is None else self.starts.batch(chunk.indices)
+        trained = None if leaves is None else restored(leaves, self.fresh)
+        envs = self.agent.num_envs
+        tallies = [Tally(course.budget, envs, self.options, course.record) for _ in chunk.rows]
+        checkpoint = None
+        if folder:
+            own = described(agent[0]), described(agent[1]), described(self.params)
+            checkpoint = Checkpoint(folder, seeds[0], (seeds, *own, chunk.group.position), leaves)
+        agent, params = jax.device_put((agent, self.params))
+        with self.lanes.trainer.arena.opened() as handle:
+            with self._compiling:
+                runs = self.lanes.start(seeds, agent, params, handle, trained)
+                progress = Progress(self.lanes, runs, agent, params, tallies, checkpoint)
+            states = progress.finished(report)
+        for lane, tally in enumerate(tallies):
+            self._write(chunk.rows[lane : lane + 1], tally)
+        kept = by_name(states) if course.final_states else {}
+        for name, values in {"failed": progress.failed, **kept}.items():
+            self.results.write(name, (), chunk.rows, values[: chunk.count])
+
+    def _write(self, row: Any, tally: Tally) -> None:
+        along = tuple(self.course.budget.coords)
+        for name, values in tally.results(float_dtype()).items():
+            # Ragged, as a grid may vary the number of options.
+            dims = (*along, "option_index")[: values.ndim]
+            self.results.write_ragged(name, dims, row, values[None])
+        for name, values in tally.recorded().items():
+            self.results.write_ragged(name, ("time",), row, values[None])
+
+
+def lane_count(runs: int, bytes_per_run: int) -> int:
+    """Return how many runs to vmap. One run's matrix products already fill a CPU's core."""
+    return 1 if on_cpu() else max(1, min(runs, _MOST_LANES, _DEVICE_BYTES // bytes_per_run))
+
+
+def _require_same_networks(start: Any, agent: DeepAgent) -> None:
+    """Weights of the right shapes would run under another activation without a sign."""
+    if not isinstance(start, xr.Dataset):
+        return
+    config = json.loads(start.attrs.get("config", "{}"))
+    trained = config.get("agent", {}).get("fields", {})
+    varied = {key.removeprefix("agent.") for key in config.get("grid", ())}
+    for name in trained.keys() & set(_NETWORKS) - varied:
+        if comparable(trained[name]) != comparable(getattr(agent, name, None)):
+            raise ValueError(f"start was trained with another {name}; give the agent that one")
