@@ -1,5 +1,6 @@
 """Operations on batches, and those with a batching rule of their own."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
 from jaxtyping import Array
+
+from jaxrl_struct.core.small import look_up
+from jaxrl_struct.core.staging import once
 
 
 def with_batch_axes(size: int, batched: list[Any], arguments: tuple[Any, ...]) -> Any:
@@ -36,3 +40,16 @@ def in_any_lane(condition: Array) -> Array:
 @in_any_lane.def_vmap
 def _over_lanes(_: int, __: Any, conditions: Array) -> tuple[Array, bool]:
     return in_any_lane(conditions.any(0)), False
+
+
+def taken(tree: Any, rows: Array, axes: int = 1) -> Any:
+    """Return some rows of each array, counting along its first `axes` as if they were one.
+
+    Each is copied whole. A gather that fuses with its user would look up every entry.
+    """
+
+    def take(x: Array) -> Array:
+        flat = x.reshape(math.prod(x.shape[:axes]), -1)
+        return once(look_up(flat, rows.ravel())).reshape(rows.shape + x.shape[axes:])
+
+    return jax.tree.map(take, tree)

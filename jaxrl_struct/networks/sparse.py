@@ -4,25 +4,25 @@ Board games and one-hot states are almost all zeros. A CPU adds up the few rows 
 they select several times faster than it multiplies; an accelerator multiplies.
 """
 
+from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from flax import struct
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from jaxrl_struct.core.small import in_pairs
+from jaxrl_struct.core.small import in_pairs, look_up
 from jaxrl_struct.core.staging import once
 
-_FEWEST_INPUTS, _MOST_INPUTS = 64, 4096
-_WORD, _ROWS_A_PASS = 32, 6
-_IN_RANGE: Any = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+_WORD, _MOST_WORDS, _FEWEST_INPUTS = 32, 128, 64
+_ROWS_A_PASS = 6
 
 
 def selected_sum(mask: Bool[Array, "batch inputs"], weights: Float[Array, "inputs width"]) -> Array:
     """Return `mask @ weights`."""
-    if not _FEWEST_INPUTS <= len(weights) <= _MOST_INPUTS:
+    if not _FEWEST_INPUTS <= len(weights) <= _WORD * _MOST_WORDS:
         return mask @ weights
     return lax.platform_dependent(mask, weights, cpu=_by_rows, default=jnp.matmul)
 
@@ -37,56 +37,64 @@ def _forward(mask: Array, weights: Array) -> tuple[Array, Any]:
         rows = [weights.at[each].get(mode="fill", fill_value=0) for each in places]
         return sums + in_pairs(jnp.add, rows)
 
-    entries = _Entries.of(mask)
-    sums = entries.fold(add, jnp.zeros((len(mask), weights.shape[1]), weights.dtype))
+    entries = _true_entries(mask)
+    sums = _fold(add, jnp.zeros((len(mask), weights.shape[1]), weights.dtype), *entries)
     return sums, (entries, weights)
 
 
 def _backward(saved: Any, slopes: Array) -> tuple[None, Array]:
     def spread(sums: Array, places: Array) -> Array:
         # One scatter for all the places would first copy the slopes for each.
-        return lax.scan(lambda x, each: (x.at[each].add(slopes, mode="drop"), None), sums, places)[
-            0
-        ]
+        return lax.scan(lambda x, at: (x.at[at].add(slopes, mode="drop"), None), sums, places)[0]
 
     entries, weights = saved
-    return None, entries.fold(spread, jnp.zeros_like(weights))
+    return None, _fold(spread, jnp.zeros_like(weights), *entries)
 
 
 _by_rows.defvjp(_forward, _backward)
 
 
-class _Entries(struct.PyTreeNode):
-    """A mask packed into words, with the count of true entries up to the end of each word."""
+def _fold(function: Callable[..., Array], start: Array, places: Array, passes: Array) -> Array:
+    return lax.fori_loop(0, passes, lambda turn, x: function(x, look_up(places, turn)), start)
 
-    words: Int[Array, "words batch"]
-    ends: Int[Array, "words batch"]
 
-    @classmethod
-    def of(cls, mask: Array) -> "_Entries":
-        padded = jnp.pad(mask, ((0, 0), (0, -mask.shape[1] % _WORD))).astype(jnp.uint8)
-        # Four flags make an integer, and eight of those interleave into a word.
-        fours = lax.bitcast_convert_type(padded.reshape(len(mask), -1, 8, 4), jnp.uint32)
-        words = in_pairs(jnp.bitwise_or, [fours[..., i] << i for i in range(8)]).T
-        return cls(words, jnp.cumsum(lax.population_count(words).astype(jnp.int32), 0))
+def _true_entries(mask: Array) -> tuple[Int[Array, "passes few batch"], Int[Array, ""]]:
+    """Return the places of each row's true entries, a few to a pass, and how many passes hold any.
 
-    def fold(self, function: Any, start: Array) -> Array:
-        """Pass `function` the places of a few entries of each row at a time, until none is left."""
+    A row with fewer entries has places past its end.
+    """
+    words = _packed(mask)
+    count, batch = words.shape
+    ends = once(jnp.stack(list(accumulate(lax.population_count(words)))))
+    tagged = once(ends * _MOST_WORDS + jnp.arange(count, dtype=jnp.uint32)[:, None])
 
-        def next_few(turn: Array, result: Array) -> Array:
-            ranks = turn * _ROWS_A_PASS + jnp.arange(_ROWS_A_PASS, dtype=jnp.int32)
-            return function(result, once(self._places(ranks[:, None])))
-
-        return lax.fori_loop(0, -(-self.ends[-1].max() // _ROWS_A_PASS), next_few, start)
-
-    def _places(self, ranks: Array) -> Array:
-        """Return where each row has its entry of each rank, or a place past its end."""
-        index = once(in_pairs(jnp.add, [(end <= ranks).astype(jnp.int32) for end in self.ends]))
-        at = jnp.minimum(index, len(self.words) - 1), jnp.arange(self.words.shape[1])
-        word, later = self.words.at[at].get(**_IN_RANGE), self.ends.at[at].get(**_IN_RANGE) - ranks
-        word, later = once((word, later))
+    def find(turn: Array, places: Array) -> Array:
+        ranks = jnp.uint32(turn * _ROWS_A_PASS + 1 + jnp.arange(_ROWS_A_PASS))[:, None]
+        # The difference wraps round for words that end too early, so the least is the one sought.
+        found = once(in_pairs(jnp.minimum, [each - ranks * _MOST_WORDS for each in tagged]))
+        index, later = found % _MOST_WORDS, found // _MOST_WORDS
+        word = once(look_up(words.ravel(), index * batch + jnp.arange(batch, dtype=jnp.uint32)))
         bit = jnp.zeros_like(word)
-        for half in (16, 8, 4, 2, 1):  # the highest bit from which `later` set bits are left
-            bit += jnp.uint32(half) * (lax.population_count(word >> (bit + half)) >= later)
-        bit = bit.astype(jnp.int32)
-        return _WORD * index + 4 * (bit & 7) + (bit >> 3)
+        for half in (16, 8, 4, 2, 1):  # the highest bit that leaves `later` set bits above it
+            bit += jnp.uint32(half) * (lax.population_count(word >> (bit + half)) > later)
+        place = bit % 8 * -(-mask.shape[1] // 8) + bit // 8 * count + index
+        place = jnp.where(ranks <= ends[-1], place, mask.shape[1]).astype(places.dtype)
+        return lax.dynamic_update_index_in_dim(places, once(place), turn, 0)
+
+    places = jnp.zeros((-(-mask.shape[1] // _ROWS_A_PASS), _ROWS_A_PASS, batch), jnp.uint16)
+    passes = -(-ends[-1].max().astype(jnp.int32) // _ROWS_A_PASS)
+    return lax.fori_loop(0, passes, find, places), passes
+
+
+def _packed(mask: Array) -> UInt32[Array, "words batch"]:
+    """With b bytes in n words, word w has entry i b + j n + w as its bit 8 j + i.
+
+    That is the order in which whole slices pack, several times faster than neighbours do.
+    """
+
+    def merged(parts: Array, count: int, shift: int, dtype: Any) -> Array:
+        padded = jnp.pad(parts, ((0, 0), (0, -parts.shape[1] % count))).astype(dtype)
+        slices = enumerate(jnp.split(padded, count, 1))
+        return once(in_pairs(jnp.bitwise_or, [part << shift * i for i, part in slices]))
+
+    return once(merged(merged(once(mask), 8, 1, jnp.uint8), 4, 8, jnp.uint32).T)

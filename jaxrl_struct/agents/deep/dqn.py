@@ -30,7 +30,7 @@ class DQN(OffPolicy):
         action = drawn(noise[0], ops.epsilon_greedy(outputs["value"], self.exploration(state)))
         return action, {"value": chosen(outputs["value"], action)}
 
-    def taken(self, batch: Rollout) -> Array:
+    def tried(self, batch: Rollout) -> Array:
         return batch.action
 
     def targets(self, state: LearnerState, batch: Rollout) -> Array:

@@ -56,7 +56,7 @@ class OffPolicy(Learner):
     exploration_steps: int = param(100_000, STEP_COUNT)
     test_epsilon: Scalar = param(0.05, PROBABILITY)
 
-    def taken(self, batch: Rollout) -> Array:
+    def tried(self, batch: Rollout) -> Array:
         """Return which of the values each step tried."""
         raise NotImplementedError
 
@@ -130,7 +130,7 @@ class OffPolicy(Learner):
     def _loss(
         self, state: LearnerState, batch: Rollout, is_step: Array, targets: Array, weights: Any
     ) -> tuple[Array, Signals]:
-        values = chosen(state.model.now(weights, batch)["value"], self.taken(batch))
+        values = chosen(state.model.now(weights, batch)["value"], self.tried(batch))
         loss = (is_step * optax.huber_loss(values, targets)).sum() / jnp.maximum(is_step.sum(), 1)
         return loss, {"value_loss": loss}
 

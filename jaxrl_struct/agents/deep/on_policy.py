@@ -24,6 +24,7 @@ from jaxrl_struct.core import (
     param,
     static,
 )
+from jaxrl_struct.core.batching import taken
 from jaxrl_struct.core.deep_agent import SIZE
 from jaxrl_struct.core.domains import flag
 from jaxrl_struct.networks import network_domain
@@ -80,11 +81,12 @@ class OnPolicy(Learner):
         if self.epochs == self.minibatches == 1:
             state, reports = descend(state, rollout)
         else:
-            if not state.model.is_recurrent:
-                rollout = jax.tree.map(lambda x: x.reshape(1, -1, *x.shape[2:]), rollout)
-            orders = shuffles(key, self.epochs, rollout.reward.shape[1])
+            # Each column is a run of steps that stay together.
+            length = self.rollout_length if state.model.is_recurrent else 1
+            columns = jnp.arange(rollout.reward.size).reshape(length, -1)
+            orders = shuffles(key, self.epochs, columns.shape[1])
             state, reports = lax.scan(
-                lambda state, columns: descend(state, _columns(rollout, columns)),
+                lambda state, chosen: descend(state, taken(rollout, columns[:, :1] + chosen, 2)),
                 state,
                 orders.reshape(self.epochs * self.minibatches, -1),
             )
@@ -134,8 +136,3 @@ def shuffles(key: PRNGKeyArray, count: int, size: int) -> Int[Array, "count size
         size, dtype=low.dtype
     )
     return (jnp.sort(tagged, stable=False) & low).astype(jnp.int32)
-
-
-def _columns(rollout: Rollout, columns: Array) -> Rollout:
-    options: Any = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
-    return jax.tree.map(lambda x: x.at[:, columns].get(**options), rollout)

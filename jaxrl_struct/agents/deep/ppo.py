@@ -21,10 +21,15 @@ class PPO(OnPolicy):
     def choose(self, noise: Array, state: Any, outputs: Outputs, running: Any, first: Any) -> Any:
         policy = policy_of(outputs)
         action = policy.draw(noise)
-        return action, {
-            "log_probability": policy.log_probability(action),
-            "value": outputs["value"],
-        }
+        extras = {"log_probability": policy.log_probability(action)}
+        # A critic of its own is cheaper to run on the whole rollout afterwards.
+        return action, extras | ({} if self.critic_network else {"value": outputs["value"]})
+
+    def with_targets(self, state: Any, rollout: Rollout) -> Rollout:
+        if "value" not in rollout.extras:
+            value = state.model.now(state.weights, rollout)["value"]
+            rollout = rollout.replace(extras=rollout.extras | {"value": value})
+        return super().with_targets(state, rollout)
 
     def returns(self, ahead: Outputs, rollout: Rollout) -> Array:
         r = rollout

@@ -8,6 +8,7 @@ from flax import struct
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from jaxrl_struct.core import Rollout
+from jaxrl_struct.core.batching import taken
 
 
 class Replay(struct.PyTreeNode):
@@ -68,7 +69,7 @@ class Replay(struct.PyTreeNode):
         places += jnp.arange(length)[:, None]
 
         def read(table: Any, at: Array) -> Any:
-            return jax.tree.map(lambda x: x[lanes, at % rows], table)
+            return taken(table, lanes * rows + at % rows, 2)
 
         def observations(at: Array) -> Any:
             if self.frames == 1:

@@ -13,6 +13,9 @@ from jaxrl_struct.running.deep.trainer import Trainer, Training, has_failed
 from jaxrl_struct.running.plan import joined
 
 _STEPS, _LOG_BYTES = 2**16, 2**26
+_RUN_ONCE = {"xla_backend_optimization_level": 1}
+# A call into the CPU's library costs more than the small sums that it would also be given.
+_PRODUCTS_ONLY = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Lanes:
     count: int
     longest: int
 
-    @partial(jax.jit, static_argnums=0)
+    @partial(jax.jit, static_argnums=0, compiler_options=_RUN_ONCE)
     def start(self, seeds: Any, agent: Any, params: Any, handle: Any, trained: Any) -> Training:
         """Return the runs at their start."""
 
@@ -37,7 +40,7 @@ class Lanes:
 
         return self._mapped(one, seeds, agent[0], trained)
 
-    @partial(jax.jit, static_argnums=0, donate_argnums=1)
+    @partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=_PRODUCTS_ONLY)
     def advance(self, runs: Training, agent: Any, params: Any, rollouts: Any, episodes: Any) -> Any:
         """Take some `rollouts`, or fewer once each environment has had its number of `episodes`.
 
