@@ -13,6 +13,8 @@ SUITES = (
     "fitting",
     "option_learners",
     "clustered_options",
+    "deep_agents",
+    "deep_options",
     "large_maps",
     "sweeps",
 )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxrl_struct.experiments.minatar import AGENTS, GAMES, score, trained
+from jaxrl_struct.experiments.minatar_protocol import AGENTS, GAMES, score, trained
 from jaxrl_struct.experiments.parallel import side_by_side
 
 CANDIDATES, FINALISTS, MORE_SEEDS, FIRST_SEED = 8, 2, 2, 1000

@@ -3,6 +3,7 @@
 from jaxrl_struct.plots.fits import comparison, estimates, matrix, predictions, recovered
 from jaxrl_struct.plots.goal_grid import goal_grid, key_mappings
 from jaxrl_struct.plots.maps import option, state_values
+from jaxrl_struct.plots.option_runs import option_animation, option_timeline, option_use
 from jaxrl_struct.plots.summaries import curves, distributions
 
 __all__ = [
@@ -14,6 +15,9 @@ __all__ = [
     "key_mappings",
     "matrix",
     "option",
+    "option_animation",
+    "option_timeline",
+    "option_use",
     "predictions",
     "recovered",
     "state_values",

@@ -100,6 +100,11 @@ def option(
     return ax
 
 
+def state_points(env: Any, params: Any) -> np.ndarray:
+    """Return where `state_values` draws each state."""
+    return _points(env.world(checked(jax.device_get(params))))
+
+
 def _points(world: Any) -> np.ndarray:
     """Return each state's (x, y) on the axes."""
     if isinstance(world, DrawnWorld):

@@ -7,9 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import stats
 
-from jaxrl_struct.core import Agent, Environment
-from jaxrl_struct.running.arguments import checked_agent, checked_task, require_consistent
+from jaxrl_struct.core import Agent, DeepAgent, Environment
+from jaxrl_struct.running.arguments import checked_learner, checked_task, require_consistent
+from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.contracts import traceable
+from jaxrl_struct.running.deep.simulation import simulated
 from jaxrl_struct.running.run import Dynamics, Run, has_failed
 from jaxrl_struct.running.states import stored
 
@@ -56,10 +58,28 @@ def check_environment(env: Any, params: Any = None, *, steps: int = 200) -> None
         _require(longest <= limit, "an episode outlasts max_steps_in_episode; advance state.time")
 
 
-def check_agent(agent: Agent, env: Any, params: Any = None, *, steps: int = 200) -> None:
+def check_agent(
+    agent: Agent | DeepAgent, env: Any, params: Any = None, *, steps: int = 200
+) -> None:
     """Run `agent` briefly, and raise a ValueError that names the first broken contract."""
-    agent, (adapted, params) = checked_agent(agent), checked_task(env, params)
+    agent, (adapted, params) = checked_learner(agent), checked_task(env, params)
     require_consistent(agent, adapted, params)
+    if isinstance(agent, DeepAgent):
+        _check_deep_agent(agent, adapted, params, max(steps, 2 * agent.steps_to_learn()))
+    else:
+        _check_stepwise_agent(agent, adapted, params, steps)
+
+
+def _check_deep_agent(agent: DeepAgent, env: Environment, params: Any, steps: int) -> None:
+    def play(key: Any, agent: DeepAgent) -> Any:
+        return simulated(env, True, Budget.of(None, steps), (), key, agent, params, None)
+
+    with traceable(type(agent).__name__):
+        runs = _twice(type(agent).__name__, play, agent)
+    _require(not runs["failed"].any(), "an action is invalid, or the state is not finite")
+
+
+def _check_stepwise_agent(agent: Agent, adapted: Environment, params: Any, steps: int) -> None:
     dynamics, name, params = Dynamics(adapted), type(agent).__name__, jax.device_put(params)
 
     def play(key: Any, agent: Agent) -> Any:

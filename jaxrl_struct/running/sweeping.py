@@ -113,8 +113,8 @@ def sweep(
     results = Results(plan)
     results.require_room(9 * budget.bins)
     if is_deep:
-        course = Course(adapted, budget, names, bool(learn), bool(final_states), start)
-        work = deep_work(course, plan, results, checkpoint, config)
+        course = Course(adapted, budget, names, bool(learn), bool(final_states), start, checkpoint)
+        work = deep_work(course, plan, results, config)
     else:
         pump = Pump(Dynamics(adapted, bool(learn)), budget, names, bool(final_states))
         work = _stepwise_work(pump, plan, results, start)

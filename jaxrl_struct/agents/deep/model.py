@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import optax
 from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, Bool, PRNGKeyArray
@@ -56,7 +57,8 @@ class Model:
         weights, memory = {}, self.blank(obs)
         for name, trunk in self.trunks:
             inputs = *([memory[name]] if is_recurrent(trunk) else []), self._inputs(trunk, obs)
-            weights[name] = initial_weights(trunk, next(keys), *inputs)
+            # As the default floats: flax's are 32 bits wide even in JAX's 64-bit mode.
+            weights[name] = optax.tree.cast(initial_weights(trunk, next(keys), *inputs), float)
         features = self.features(weights, memory, obs)[1]
         for head in self.heads:
             size = math.prod(head.shape), features[head.trunk].shape[1]

@@ -43,12 +43,14 @@ class Progress:
     def finished(self, report: Report) -> Any:
         """Use up the budget, and return the agents' states as they are stored."""
         stride = 1
-        while (left := self._rollouts_left()) and not self.failed.all():
+        while left := self._rollouts_left():
             began = time.perf_counter()
             self._advance(min(stride, left))
             speed = _SECONDS_A_STRETCH / (time.perf_counter() - began)
             stride = int(np.clip(stride * speed, 1, self.lanes.longest))
             self._report(report)
+            if self.failed.all():
+                break
         if self.checkpoint:
             self._save(self.checkpoint)
         states = jax.tree.map(np.array, stored(self.agent[0].end_learning(self.runs.state)))

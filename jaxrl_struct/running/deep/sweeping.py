@@ -21,7 +21,7 @@ from jaxrl_struct.running.deep.checkpoints import Checkpoint, claimed_folder, co
 from jaxrl_struct.running.deep.progress import Progress
 from jaxrl_struct.running.deep.stretches import Lanes, longest_stretch
 from jaxrl_struct.running.deep.tally import RESULTS, Tally
-from jaxrl_struct.running.deep.trainer import Trainer
+from jaxrl_struct.running.deep.trainer import Trainer, Training
 from jaxrl_struct.running.describing import described
 from jaxrl_struct.running.layouts import bytes_of
 from jaxrl_struct.running.plan import Group, Plan
@@ -29,6 +29,7 @@ from jaxrl_struct.running.results import Results
 from jaxrl_struct.running.states import Starts, by_name, require_one_shape, restored
 
 _MOST_LANES, _DEVICE_BYTES = 256, 2**32
+_CPU_ENVS, _SMALL_RUN, _SMALL_VIEW = 32, 2**18, 256
 _NETWORKS = ("network", "critic_network")
 
 
@@ -42,20 +43,19 @@ class Course:
     learn: bool
     final_states: bool
     start: Any
+    checkpoint: Any
 
 
 def deep_work(
-    course: Course, plan: Plan, results: Results, checkpoint: Any, config: dict[str, Any]
+    course: Course, plan: Plan, results: Results, config: dict[str, Any]
 ) -> list[tuple[Group, int, Work]]:
     """Check each group of runs; return it with its capacity and its work."""
     cohorts = [(group, Cohort(course, plan, group, results)) for group in plan.groups()]
     if course.final_states:
         require_one_shape([cohort.fresh for _, cohort in cohorts])
-    folder = (
-        None
-        if checkpoint is None
-        else claimed_folder(checkpoint, config | {"precision": float_dtype().name})
-    )
+    folder = None
+    if course.checkpoint is not None:
+        folder = claimed_folder(course.checkpoint, config | {"precision": float_dtype().name})
     return [(group, each.lanes.count, partial(each.train, folder)) for group, each in cohorts]
 
 
@@ -91,7 +91,7 @@ class Cohort:
         require_memory(
             at_once * needed, "training", "use a smaller replay_size, rollout or network"
         )
-        lanes = 1 if isinstance(arena, Arcade) else lane_count(plan.group_size, needed)
+        lanes = 1 if isinstance(arena, Arcade) else lane_count(course, plan.group_size, run, needed)
         self.lanes, self._compiling = Lanes(trainer, lanes, longest), threading.Lock()
 
     def train(self, folder: Path | None, chunk: Chunk, report: Report) -> None:
@@ -127,9 +127,22 @@ class Cohort:
             self.results.write_ragged(name, ("time",), row, values[None])
 
 
-def lane_count(runs: int, bytes_per_run: int) -> int:
-    """Return how many runs to vmap. One run's matrix products already fill a CPU's core."""
-    return 1 if on_cpu() else max(1, min(runs, _MOST_LANES, _DEVICE_BYTES // bytes_per_run))
+def lane_count(course: Course, runs: int, run: Training, needed: int) -> int:
+    """Return how many of some runs to vmap, where each takes the bytes `needed`."""
+    envs = len(run.first)
+    if not on_cpu():
+        most = min(_MOST_LANES, _DEVICE_BYTES // needed)
+    elif (
+        course.checkpoint is None
+        and bytes_of(run) < _SMALL_RUN
+        and bytes_of(run.world[0]) < _SMALL_VIEW * envs
+    ):
+        # A CPU gains only where a step is too small to pay for its dispatch.
+        most = _CPU_ENVS // envs
+    else:
+        most = 1
+    share = math.ceil(runs / worker_count())
+    return math.ceil(share / math.ceil(share / max(most, 1)))
 
 
 def _require_same_networks(start: Any, agent: DeepAgent) -> None:
