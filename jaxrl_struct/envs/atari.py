@@ -1,5 +1,6 @@
 """Atari 2600 games, from ale-py's emulator through its XLA interface."""
 
+import atexit
 import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -77,7 +78,7 @@ class Atari(Environment):
 class Consoles:
     """Emulators side by side. Their state is a handle, valid inside `switched_on`."""
 
-    params: AtariParams
+    params: Any
     count: int
 
     @contextmanager
@@ -137,3 +138,6 @@ def _operations(params: AtariParams, count: int) -> tuple[Any, Any]:
     """Return `reset` and `step`, which work on the handle of any emulators of this kind."""
     with jax.ensure_compile_time_eval():
         return _emulators(params, count).xla()[1:]
+
+
+atexit.register(_operations.cache_clear)  # or ale-py reports the emulators as leaked

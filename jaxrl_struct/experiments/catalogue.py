@@ -7,6 +7,7 @@ from pathlib import Path
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.experiments import (
     bacon2017,
+    bacon2017_deep,
     clustered_options,
     collins2012,
     collins2013,
@@ -16,8 +17,10 @@ from jaxrl_struct.experiments import (
     franklin2018_information,
     franklin2018_rooms,
     franklin2020,
+    harb2018,
     jaskir2023,
     machado2017,
+    minatar,
     ribas_fernandes2011,
     schultz1997,
     silver2017,
@@ -39,14 +42,17 @@ EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
     "collins2016": collins2016.run,
     "werchan2016": werchan2016.run,
     "bacon2017": bacon2017.run,
+    "bacon2017-deep": bacon2017_deep.run,
     "machado2017": machado2017.run,
     "silver2017": silver2017.run,
     "franklin2018": franklin2018.run,
+    "harb2018": harb2018.run,
     "jaskir2023": jaskir2023.run,
     "franklin2018-rooms": franklin2018_rooms.run,
     "franklin2018-information": franklin2018_information.run,
     "franklin2020": franklin2020.run,
     "clustered-options": clustered_options.run,
+    "minatar": minatar.run,
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from typing import Any, TypeVar
 
 from jaxrl_struct.running.chunks import worker_count
@@ -9,17 +10,23 @@ from jaxrl_struct.running.chunks import worker_count
 T = TypeVar("T")
 
 
-def side_by_side(
-    function: Callable[[Any, Any], T], rows: Iterable[Any], columns: Iterable[Any]
-) -> dict[Any, dict[Any, T]]:
-    """Return `function(row, column)` by row and column, from a thread for each core.
+def each_at_once(function: Callable[[Any], T], cases: Iterable[Any]) -> dict[Any, T]:
+    """Return `function(case)` by case, from a thread for each core.
 
     A sweep runs on all cores but compiles on one, and compiling often takes longer.
     """
-    columns = list(columns)
     with ThreadPoolExecutor(worker_count()) as pool:
-        jobs = {row: {c: pool.submit(function, row, c) for c in columns} for row in rows}
+        jobs = {case: pool.submit(function, case) for case in cases}
         try:
-            return {row: {c: job.result() for c, job in each.items()} for row, each in jobs.items()}
+            return {case: job.result() for case, job in jobs.items()}
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def side_by_side(
+    function: Callable[[Any, Any], T], rows: Iterable[Any], columns: Iterable[Any]
+) -> dict[Any, dict[Any, T]]:
+    """Return `function(row, column)` by row and column, as `each_at_once` does."""
+    rows, columns = list(rows), list(columns)
+    found = each_at_once(lambda cell: function(*cell), product(rows, columns))
+    return {row: {column: found[row, column] for column in columns} for row in rows}

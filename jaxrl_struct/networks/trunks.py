@@ -74,7 +74,7 @@ class Recurrent(nn.Module):
 def initial_weights(network: nn.Module, key: Array, *inputs: Any) -> Any:
     """Return a module's variables, or raise a ValueError unless they are parameters alone."""
     try:
-        weights = network.init(key, *inputs)
+        weights: Any = network.init(key, *inputs)
         network.apply({"params": weights.get("params", {})}, *inputs)
     except (errors.FlaxError, TypeError) as error:
         raise ValueError(

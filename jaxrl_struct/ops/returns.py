@@ -13,8 +13,8 @@ from jaxrl_struct.ops.temporal_difference import td_target
 def lambda_returns(
     rewards: Float[Array, "steps ..."],
     next_values: Float[Array, "steps ..."],
-    terminated: Bool[Array, "steps ..."],
-    truncated: Bool[Array, "steps ..."],
+    terminated: Bool[Array, "steps ..."] | bool,
+    truncated: Bool[Array, "steps ..."] | bool,
     discount: Scalar,
     trace_decay: Scalar,
     costs: Any = 0.0,
@@ -24,7 +24,7 @@ def lambda_returns(
     U is `next_values`, the worth of what each step led to before any reset. w is λ, but 0 at a
     time limit and at the last step. The cost c is paid on arrival, as for changing option.
     """
-    traces = jnp.where(truncated, 0.0, trace_decay).at[-1].set(0.0)
+    traces = jnp.where(truncated, jnp.zeros(jnp.shape(rewards)), trace_decay).at[-1].set(0.0)
     known = td_target(rewards, discount, (1 - traces) * next_values - traces * costs, terminated)
     shares = jnp.where(terminated, 0.0, discount * traces)
 

@@ -100,8 +100,9 @@ def _traces(ax: Axes, seen: NDArray[Any]) -> Show:
 
 
 def _walk(ax: Axes, task: Any, states: NDArray[Any], colours: NDArray[Any], stops: Any) -> Show:
-    points = state_points(*task)
-    state_values(*task, np.full(len(points), np.nan), ax, colorbar=False)
+    env, params = task
+    points = state_points(env, params)
+    state_values(env, params, np.full(len(points), np.nan), ax, colorbar=False)
     path = points[states]
     trail, marks = ax.scatter([], [], zorder=3), ax.plot([], [], "x", color="black", zorder=4)[0]
 

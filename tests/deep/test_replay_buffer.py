@@ -19,6 +19,7 @@ def history(frames):
         obs[t, env] = np.eye(frames)[-1] * number if first[t, env] else next_obs[t - 1, env]
         next_obs[t, env] = np.append(obs[t, env, 0, 0, 1:], number + 1)
     numbers = np.arange(steps * ENVS).reshape(steps, ENVS)
+    numbers = numbers.astype(np.int32)
     return jrs.Rollout(obs, numbers, numbers, next_obs, terminated, truncated, {}, first, first)
 
 

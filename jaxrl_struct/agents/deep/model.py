@@ -96,7 +96,7 @@ class Model:
 
     def outputs(self, weights: Any, features: Outputs) -> Outputs:
         """Return every head's output, given features with any leading axes."""
-        outputs = {}
+        outputs, samples = {}, features["network"].shape[:-1]
         for name, x in features.items():
             heads = [head for head in self.heads if head.trunk == name]
             layer = jax.tree.map(
@@ -105,9 +105,9 @@ class Model:
             rows = layer["kernel"] @ x.reshape(-1, x.shape[-1]).T + layer["bias"][:, None]
             parts = lax.split(rows, [math.prod(head.shape) for head in heads])
             for head, part in zip(heads, parts, strict=True):
-                outputs[head.name] = part.reshape(head.shape + x.shape[:-1])
+                outputs[head.name] = part.reshape(head.shape + samples)
         if self.spreads:
-            outputs[SPREAD] = weights[SPREAD].reshape(self.spreads + (1,) * (x.ndim - 1))
+            outputs[SPREAD] = weights[SPREAD].reshape(self.spreads + (1,) * len(samples))
         return outputs
 
     def along(self, weights: Any, rollout: Rollout) -> tuple[Outputs, Outputs]:

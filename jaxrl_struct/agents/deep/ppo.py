@@ -21,12 +21,11 @@ class PPO(OnPolicy):
     def choose(self, noise: Array, state: Any, outputs: Outputs, running: Any, first: Any) -> Any:
         policy = policy_of(outputs)
         action = policy.draw(noise)
-        extras = {"log_probability": policy.log_probability(action)}
-        # A critic of its own is cheaper to run on the whole rollout afterwards.
-        return action, extras | ({} if self.critic_network else {"value": outputs["value"]})
+        chances = policy.log_probability(action)
+        return action, {"log_probability": chances, "value": outputs["value"]}
 
     def with_targets(self, state: Any, rollout: Rollout) -> Rollout:
-        if "value" not in rollout.extras:
+        if self.critic_network:  # in one batch, which lets XLA drop the critic from each step
             value = state.model.now(state.weights, rollout)["value"]
             rollout = rollout.replace(extras=rollout.extras | {"value": value})
         return super().with_targets(state, rollout)

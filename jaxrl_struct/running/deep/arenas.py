@@ -92,7 +92,8 @@ class Arena:
             )
 
         outcome = jax.vmap(one)(keys, before[1], actions)
-        return Outcome(*typed_like(before, outcome[:2], "env"), *outcome[2:])
+        obs, state = typed_like(before, outcome[:2], "env")
+        return outcome._replace(obs=obs, state=state)
 
     def restarted(self, keys: PRNGKeyArray, ended: Array, current: Any, params: Any) -> Any:
         """Return the observations and states, with new episodes where the old ones `ended`."""

@@ -63,7 +63,7 @@ class Checkpoint:
     def __init__(self, folder: Path, seed: int, identity: Any, start: Any) -> None:
         digest = hashlib.sha256(json.dumps(comparable(identity)).encode())
         for leaf in start or ():
-            digest.update(np.ascontiguousarray(leaf))
+            digest.update(leaf.tobytes())
         self.path = folder / f"seed-{seed}-{digest.hexdigest()[:16]}.npz"
         self._next = time.monotonic() + SECONDS_BETWEEN
 
