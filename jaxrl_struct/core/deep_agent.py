@@ -48,6 +48,10 @@ class DeepAgent(Settings):
         """Return the state of an agent with no experience; `obs` gives shapes and types."""
         raise NotImplementedError(f"{type(self).__name__} must define init(key, spec, obs)")
 
+    def recognises(self, trained: Any, fresh: Any) -> Any:
+        """Return whether a `trained` state, shaped like a `fresh` one, is of the same network."""
+        return True
+
     def blank_carry(self, state: Any, obs: Any) -> Any:
         """Return what `act` hands from step to step, such as a memory or the running option."""
         return None

@@ -92,7 +92,7 @@ class Choice:
 
 def flag(name: str, value: Any) -> NDArray[np.bool_]:
     """The domain of True and False."""
-    if np.ndim(value) or value not in (True, False):
+    if np.ndim(value) or np.asarray(value).item() not in (True, False):
         raise ValueError(f"{name} must be True or False, not {value!r}")
     return np.asarray(value, bool)
 

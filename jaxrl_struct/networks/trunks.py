@@ -1,5 +1,6 @@
 """Dense, convolutional and recurrent trunks."""
 
+import dataclasses
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -88,8 +89,24 @@ def network_domain(name: str, value: Any) -> nn.Module:
     """The domain of flax modules that can be a static field."""
     if not isinstance(value, nn.Module):
         raise ValueError(f"{name} must be a flax module, such as jrs.networks.MLP(), not {value!r}")
+    if not _is_hashable(value := _with_tuples(value)):
+        raise ValueError(f"{name} must be hashable, so it cannot hold arrays or sets")
+    return value
+
+
+def _is_hashable(value: Any) -> bool:
     try:
         hash(value)
     except TypeError:
-        raise ValueError(f"{name} must be hashable; give its sizes as tuples, not lists") from None
-    return value
+        return False
+    return True
+
+
+def _with_tuples(value: Any) -> Any:
+    """Turn lists, such as `nn.Sequential`'s, into tuples. Layers that are shared stay so."""
+    if type(value) in (list, tuple):
+        return tuple(map(_with_tuples, value))
+    if not isinstance(value, nn.Module) or _is_hashable(value):
+        return value
+    names = {field.name for field in dataclasses.fields(value) if field.init} - {"parent"}
+    return value.clone(**{name: _with_tuples(getattr(value, name)) for name in names})

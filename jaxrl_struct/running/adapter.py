@@ -2,9 +2,11 @@
 
 import copy
 import dataclasses
+from functools import partial
 from typing import Any
 
 import gymnax
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
@@ -57,17 +59,25 @@ class _Foreign(Environment):
     def name(self) -> str:
         return getattr(self.env, "name", type(self.env).__name__)
 
+    @property
+    def num_actions(self) -> int:
+        return self.env.num_actions
+
     def action_space(self, params: Any) -> Any:
         return self.env.action_space(params)
 
     def observation_space(self, params: Any) -> Any:
+        if self.name == "BernoulliBandit-misc":  # selects between its time limit and a float
+            params = params.replace(
+                max_steps_in_episode=jnp.asarray(params.max_steps_in_episode, float)
+            )
         return self.env.observation_space(params)
 
     def always_terminal(self, params: Any) -> Any:
         return self._wraps_ours and self.env.always_terminal(params)
 
     def spec(self, params: Any) -> Spec:
-        sizes = Spec.of(self.env, params)
+        sizes = Spec.of(self, params)
         return self.env.spec(params).replace(**vars(sizes)) if self._wraps_ours else sizes
 
     def check(self, params: Any) -> None:
@@ -130,3 +140,22 @@ class _SelfResetting(_Foreign):
 
     def next_episode(self, key: PRNGKeyArray, state: _Stepped, params: Any) -> tuple[Any, Any]:
         return state.obs, state
+
+    def check(self, params: Any) -> None:
+        super().check(params)
+        if not self._shows_final_observations(params):
+            raise ValueError(
+                f"{type(self.env).__name__} changes the observation but not "
+                'info["final_observation"], which agents learn from; make its step change both'
+            )
+
+    @partial(jax.jit, static_argnums=0)
+    def _shows_final_observations(self, params: Any) -> Array:
+        key = jax.random.key(0)
+        state, action = self.env.reset(key, params)[1], self.action_space(params).sample(key)
+        obs, _, _, terminated, truncated, info = self.env.step(key, state, action, params)
+        shown, final = (jax.tree.leaves(x) for x in (obs, info["final_observation"]))
+        if list(map(jnp.shape, shown)) != list(map(jnp.shape, final)):
+            return jnp.array(False)
+        same = [jnp.allclose(*pair, equal_nan=True) for pair in zip(shown, final, strict=True)]
+        return jnp.stack(same).all() | jnp.any(terminated | truncated)

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
+import jax
+
 from jaxrl_struct.core import Agent, DeepAgent, Environment, checked
 from jaxrl_struct.core.fields import is_traced
 from jaxrl_struct.running.adapter import as_environment
@@ -48,7 +50,8 @@ def require_consistent(
     """Raise a ValueError if agent and parameters do not fit together, or hold too few episodes."""
     if is_traced(params):
         return
-    env.check(params)
+    with jax.ensure_compile_time_eval():
+        env.check(params)
     if agent is not None and not is_traced(agent):
         agent.check(env, params)
     if budget is None or (budget.steps and not env.one_step_episodes):

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 CAUSES = (
-    "NaN or infinity in a state, policy or reward, an invalid action, or a broken one_step_episodes"
+    "NaN or infinity in a state, policy or reward, an invalid action, a start from another "
+    "network, or a broken one_step_episodes"
 )
 
 

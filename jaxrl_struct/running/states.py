@@ -65,7 +65,7 @@ def restored(leaves: list[Any], fresh: Any) -> Any:
     return structure.unflatten(
         jax.random.wrap_key_data(leaf, dtype=model.dtype)
         if is_key(model)
-        else leaf.astype(model.dtype)
+        else leaf.astype(model.dtype, copy=False)
         for model, leaf in zip(models, leaves, strict=True)
     )
 

@@ -1,5 +1,6 @@
 """Deep agents through sweep and simulate: counting, layouts, stored agents and bad input."""
 
+import gymnax
 import jax
 import numpy as np
 import optax
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from flax import linen as nn
+from gymnax.wrappers.purerl import FlattenObservationWrapper, GymnaxWrapper
 
 import jaxrl_struct as jrs
 from jaxrl_struct.agents import A2OC, DQN, PPO
@@ -105,9 +107,9 @@ def test_a_saved_agent_is_evaluated_unchanged_and_can_go_on(tmp_path):
 
 
 def test_interrupted_training_resumes_to_the_very_same_results(tmp_path, monkeypatch):
-    def train(**more):
+    def train(decay=9000, **more):
         # A schedule made anew, as another process would.
-        agent = AGENTS["dqn"].replace(learning_rate=optax.linear_schedule(0.01, 0, 9000))
+        agent = AGENTS["dqn"].replace(learning_rate=optax.linear_schedule(0.01, 0, decay))
         options = {"seeds": 1, "steps": 4000, "final_states": True, "record": "action"}
         return jrs.sweep(
             agent, Probe(), probe([1, 0, 0, 0], [[1, 0]] * 4, limit=7), **options | more
@@ -128,11 +130,15 @@ def test_interrupted_training_resumes_to_the_very_same_results(tmp_path, monkeyp
         train(checkpoint=tmp_path)
     xr.testing.assert_equal(train(checkpoint=tmp_path), whole)
     assert sum(calls) == 32 + 1  # only the rollout that failed is taken twice
+    with pytest.raises(ValueError, match="trained by other code"):
+        train(checkpoint=tmp_path, decay=9001)
 
 
 def test_checkpoints_of_other_settings_and_damaged_ones_are_refused(tmp_path):
     def train(agent=AGENTS["dqn"], steps=2048, **more):
-        return jrs.sweep(agent, Probe(), CHOICE, seeds=1, steps=steps, checkpoint=tmp_path, **more)
+        return jrs.sweep(
+            agent, Probe(), CHOICE, seeds=1, steps=steps, window=2048, checkpoint=tmp_path, **more
+        )
 
     first = train()
     with pytest.raises(ValueError, match=r"differ in discount \(0.5, not 0.25\)"):
@@ -142,6 +148,9 @@ def test_checkpoints_of_other_settings_and_damaged_ones_are_refused(tmp_path):
     losses = train(grid={"learning_rate": [0.0, 0.005]})["value_loss"]
     assert (losses.sel(learning_rate=0.005) == first["value_loss"]).all()
     assert (losses.sel(learning_rate=0.0) != first["value_loss"]).all()
+    train(grid={"max_steps_in_episode": [20]})
+    train(grid={"max_steps_in_episode": [10, 20]})
+    assert len(list(tmp_path.glob("*.npz"))) == 4
     for file in tmp_path.glob("*.npz"):
         file.write_bytes(file.read_bytes()[:5000])
     with pytest.raises(ValueError, match="is damaged"):
@@ -189,7 +198,33 @@ def test_training_lowers_for_accelerators_without_the_sparse_loops(name):
 
 
 def test_the_checker_takes_deep_agents_in_double_precision(float64):
-    jrs.check_agent(A2OC(num_envs=2), *jrs.make("FourRooms"))
+    jrs.check_agent(A2OC(num_envs=2, network=nn.GRUCell(4)), *jrs.make("FourRooms"))
+
+
+@pytest.mark.parametrize("name", sorted(set(gymnax.registered_envs) - {"MNISTBandit-bsuite"}))
+def test_every_gymnax_task_that_needs_no_download_traces(name):
+    agent, task = A2OC(network=nn.Sequential([nn.Dense(4), nn.relu])), jrs.make(name)
+    run = jax.eval_shape(lambda key: jrs.simulate(key, agent, *task, steps=256), jax.random.key(0))
+    assert run["reward"].shape == (256,)
+
+
+def test_a_wrapper_must_change_the_final_observation_too():
+    class Shifted(GymnaxWrapper):
+        def reset(self, key, params):
+            obs, state = self._env.reset(key, params)
+            return obs + 100, state
+
+        def step(self, *arguments):
+            obs, *others = self._env.step(*arguments)
+            return obs + 100, *others
+
+    with pytest.raises(ValueError, match="Shifted changes the observation but not"):
+        jrs.sweep(AGENT, Shifted(CARTPOLE[0]), CARTPOLE[1], seeds=1, steps=100)
+    wrapped = FlattenObservationWrapper(CARTPOLE[0])
+    runs = jrs.sweep(AGENT, wrapped, CARTPOLE[1], seeds=1, episodes=40)
+    assert (runs["reward"] == runs["steps"]).all()
+    with pytest.raises(ValueError, match="ended before A2OC first learned"):
+        jrs.sweep(AGENT, wrapped, CARTPOLE[1].replace(max_steps_in_episode=2), seeds=1, episodes=40)
 
 
 def test_the_command_line_trains_and_keeps_checkpoints(tmp_path):

@@ -119,7 +119,7 @@ def test_a_run_that_diverges_is_reported():
         (AGENT, "tictactoe", "tic_tac_toe"),
         (AGENT, "2048", "not a game for two"),
         (AlphaZero(batch_size=100), GAME, "must divide"),
-        (AlphaZero(network=jrs.networks.MLP([8])), GAME, "tuples"),
+        (AlphaZero(network=jrs.networks.MLP({8})), GAME, "hashable"),
         (AlphaZero(games=2**20, simulations=10_000), GAME, "fewer games"),
         (AlphaZero(network=nn.BatchNorm(use_running_average=True)), GAME, "batch norm"),
         (AlphaZero(network=nn.Dropout(0.5, deterministic=False)), GAME, "dropout"),

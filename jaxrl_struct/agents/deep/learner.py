@@ -30,6 +30,7 @@ from jaxrl_struct.core import (
 from jaxrl_struct.networks import MLP, network_domain
 
 POLICY_SCALE = 0.01
+_ROUNDING = 0.005
 STEP_COUNT = Interval(0, integer=True)
 
 
@@ -38,6 +39,7 @@ class LearnerState(struct.PyTreeNode):
 
     Attributes:
         steps: The environment steps learned from, which schedules follow.
+        signature: What tells the network from another whose weights have the same shapes.
         target: The lagging weights of an agent that replays.
         replay: Its buffer, while it learns.
     """
@@ -46,6 +48,7 @@ class LearnerState(struct.PyTreeNode):
     weights: dict[str, Any]
     moments: Any
     steps: Int[Array, ""]
+    signature: Array
     target: Any = None
     replay: Any = None
 
@@ -93,9 +96,12 @@ class Learner(DeepAgent):
         spreads = heads[0].shape if spec.continuous_actions else None
         model = Model(tuple(trunks.items()), heads, _sizes(spec), spreads)
         weights = model.init(key, obs)
-        return LearnerState(
-            model, weights, self._scaling.init(self.optimised(weights)), jnp.int32(0)
-        )
+        moments = self._scaling.init(self.optimised(weights))
+        return LearnerState(model, weights, moments, jnp.int32(0), model.signature(weights, obs))
+
+    def recognises(self, trained: LearnerState, fresh: LearnerState) -> Any:
+        gaps = abs(trained.signature - fresh.signature)
+        return (gaps <= _ROUNDING * fresh.signature[:, :1]).all()
 
     def blank_carry(self, state: LearnerState, obs: Any) -> Any:
         return state.model.blank(obs), jnp.zeros(len(jax.tree.leaves(obs)[0]), jnp.int32)

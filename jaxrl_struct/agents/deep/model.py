@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, Bool, PRNGKeyArray
@@ -57,8 +56,7 @@ class Model:
         weights, memory = {}, self.blank(obs)
         for name, trunk in self.trunks:
             inputs = *([memory[name]] if is_recurrent(trunk) else []), self._inputs(trunk, obs)
-            # As the default floats: flax's are 32 bits wide even in JAX's 64-bit mode.
-            weights[name] = optax.tree.cast(initial_weights(trunk, next(keys), *inputs), float)
+            weights[name] = jax.tree.map(_widened, initial_weights(trunk, next(keys), *inputs))
         features = self.features(weights, memory, obs)[1]
         for head in self.heads:
             size = math.prod(head.shape), features[head.trunk].shape[1]
@@ -68,13 +66,30 @@ class Model:
 
     def blank(self, obs: Any) -> dict[str, Any]:
         """Return the memory with which episodes begin."""
-        return {
+        memory = {
             name: trunk.initialize_carry(
                 jax.random.key(0), jax.tree.leaves(self._inputs(trunk, obs))[0].shape
             )
             for name, trunk in self.trunks
             if is_recurrent(trunk)
         }
+        return jax.tree.map(_widened, memory)
+
+    def signature(self, weights: Any, obs: Any) -> Array:
+        """Return a few numbers that tell these trunks from others with weights of the same shapes.
+
+        They sum up the features of a fixed observation under fixed weights.
+        """
+
+        def waves(x: Array) -> Array:
+            return jnp.sin(jnp.arange(x.size) % 97 + 1.0).reshape(x.shape)
+
+        fixed = jax.tree.map(lambda x: waves(x) / math.prod(x.shape[:-1]) ** 0.5, weights)
+        seen = jax.tree.map(lambda x: (waves(x[:1]) > 0).astype(x.dtype), obs)
+        with jax.default_matmul_precision("highest"):
+            features = self.features(fixed, self.blank(seen), seen)[1].values()
+        means = [[abs(x).mean(), (x * waves(x)).mean()] for x in features]
+        return jnp.nan_to_num(jnp.array(means, float))
 
     def wiped(self, memory: Any, obs: Any, first: Bool[Array, " envs"]) -> Any:
         """Return the memory, blank where an episode begins."""
@@ -154,6 +169,11 @@ class Model:
             return obs
         floats = obs.astype(float).reshape(len(obs), *(obs.shape[1:] or (1,)))
         return floats / 255 if obs.dtype == jnp.uint8 else floats
+
+
+def _widened(x: Array) -> Array:
+    """flax's floats are 32 bits wide even in JAX's 64-bit mode."""
+    return x.astype(float) if x.dtype == jnp.float32 else x
 
 
 def is_recurrent(trunk: Any) -> bool:

@@ -1,5 +1,6 @@
 """Files from which unfinished training goes on exactly where it was."""
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -7,13 +8,11 @@ import re
 import reprlib
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
-from jax.tree_util import Partial
 from numpy.typing import NDArray
 
 from jaxrl_struct.running.describing import as_json
@@ -21,51 +20,64 @@ from jaxrl_struct.running.storage import staged_file
 
 SECONDS_BETWEEN = 30.0
 _WORK_PER_WRITE = 20  # a large replay buffer is written less often, to cost at most a twentieth
-_SETTINGS = "settings.json"
+_SETTINGS, _NEW_FOLDER = "settings.json", "give checkpoint a new folder"
 
 
-def comparable(settings: Any) -> Any:
-    """Return settings as JSON values that are the same in every process."""
-
-    def sampled(leaf: Any) -> Any:
-        steps = [0, *(2**power for power in range(31))]
-        return [f"{float(leaf(n)):.5g}" for n in steps] if isinstance(leaf, Partial) else leaf
-
-    text = as_json(jax.tree.map(sampled, settings, is_leaf=lambda x: isinstance(x, Partial)))
-    return json.loads(re.sub(r" at 0x[0-9a-fA-F]+", "", text))
+def digest(settings: Any, arrays: Iterable[NDArray[Any]] = ()) -> str:
+    """Return a short name for some settings and arrays, which is the same in every process."""
+    summary = hashlib.sha256(_text(settings).encode())
+    for array in arrays:
+        summary.update(array.tobytes())
+    return summary.hexdigest()[:16]
 
 
-def claimed_folder(folder: Any, config: Mapping[str, Any]) -> Path:
-    """Return the folder of a sweep's checkpoints, unless it holds those of another."""
-    if not isinstance(folder, str | os.PathLike):
-        raise ValueError(f"checkpoint must be the name of a folder, not {folder!r}")
-    path, ours = Path(folder).expanduser() / _SETTINGS, comparable(config)
-    if not path.exists():
-        with staged_file(path) as scratch:
-            scratch.write_text(json.dumps(ours), encoding="utf-8")
-    try:
-        theirs = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(
-            f"{path} is damaged or is not ours; give checkpoint a new folder"
-        ) from error
-    if theirs != ours:
-        raise ValueError(
-            f"{folder} holds checkpoints that differ in {_difference(theirs, ours)}; repeat that "
-            "call, or give checkpoint a new folder"
-        )
-    return path.parent
+@dataclasses.dataclass(frozen=True)
+class Folder:
+    """The checkpoints of one sweep, whose groups of runs have these digests of their `programs`.
+
+    Settings do not show what is inside a schedule or a network's code. Its program does.
+    """
+
+    path: Path
+    programs: set[str]
+
+    @classmethod
+    def claimed(cls, folder: Any, settings: Mapping[str, Any], programs: set[str]) -> "Folder":
+        """Return the folder, unless it holds the checkpoints of other settings."""
+        if not isinstance(folder, str | os.PathLike):
+            raise ValueError(f"checkpoint must be the name of a folder, not {folder!r}")
+        path, text = Path(folder).expanduser() / _SETTINGS, _text(settings)
+        if not path.exists():
+            with staged_file(path) as scratch:
+                scratch.write_text(text, encoding="utf-8")
+        try:
+            theirs, ours = json.loads(path.read_bytes()), json.loads(text)
+        except ValueError as error:
+            raise ValueError(f"{path} is damaged or is not ours; {_NEW_FOLDER}") from error
+        if theirs != ours:
+            raise ValueError(
+                f"{folder} holds checkpoints that differ in {_difference(theirs, ours)}; repeat "
+                f"that call, or {_NEW_FOLDER}"
+            )
+        return cls(path.parent, programs)
+
+    def file(self, seed: int, runs: str, program: str) -> "Checkpoint":
+        """Return the checkpoint of the runs with this first seed and this digest."""
+        path = self.path / f"seed-{seed}-{runs}-{program}.npz"
+        for other in () if path.exists() else self.path.glob(f"seed-{seed}-{runs}-*.npz"):
+            if other.stem.rpartition("-")[2] not in self.programs:
+                raise ValueError(
+                    f"{other} was trained by other code: a network, a schedule, the task or a "
+                    f"library's version has changed; undo that, or {_NEW_FOLDER}"
+                )
+        return Checkpoint(path)
 
 
 class Checkpoint:
-    """The file of some runs, named by a digest of what sets them apart."""
+    """The file of some runs."""
 
-    def __init__(self, folder: Path, seed: int, identity: Any, start: Any) -> None:
-        digest = hashlib.sha256(json.dumps(comparable(identity)).encode())
-        for leaf in start or ():
-            digest.update(leaf.tobytes())
-        self.path = folder / f"seed-{seed}-{digest.hexdigest()[:16]}.npz"
-        self._next = time.monotonic() + SECONDS_BETWEEN
+    def __init__(self, path: Path) -> None:
+        self.path, self._next = path, time.monotonic() + SECONDS_BETWEEN
 
     @property
     def is_due(self) -> bool:
@@ -80,21 +92,17 @@ class Checkpoint:
         now = time.monotonic()
         self._next = now + max(SECONDS_BETWEEN, _WORK_PER_WRITE * (now - began))
 
-    def read(self, shapes: Mapping[str, Any]) -> dict[str, NDArray[Any]] | None:
-        """Return the arrays, which include some of these shapes, or None if there is no file."""
-        if not self.path.exists():
-            return None
-        remedy = "delete it to train those runs anew"
+    def read(self) -> dict[str, NDArray[Any]]:
+        """Return the arrays that were written."""
         try:
             with self.path.open("rb") as file, np.load(file) as stored:
-                arrays = dict(stored)
+                return dict(stored)
         except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise ValueError(f"{self.path} is damaged; {remedy}") from error
-        if any(name not in arrays or arrays[name].shape != x.shape for name, x in shapes.items()):
-            raise ValueError(
-                f"{self.path} was written by other code for the agent or task; {remedy}"
-            )
-        return arrays
+            raise ValueError(f"{self.path} is damaged; delete it to train its runs anew") from error
+
+
+def _text(settings: Any) -> str:
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", as_json(settings))
 
 
 def _difference(theirs: Any, ours: Any, name: str = "everything") -> str:

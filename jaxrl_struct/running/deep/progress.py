@@ -1,6 +1,7 @@
 """Taking some runs to the end of their budget, in stretches between which the host keeps count."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -23,21 +24,23 @@ class Progress:
     def __init__(
         self,
         lanes: Lanes,
-        runs: Training,
+        start: Callable[[], Training],
         agent: Any,
         params: Any,
         tallies: list[Tally],
         checkpoint: Checkpoint | None,
     ) -> None:
-        self.lanes, self.runs, self.agent, self.params = lanes, runs, agent, params
+        self.lanes, self.runs, self.agent, self.params = lanes, start(), agent, params
+        if self.runs.failed.any():
+            raise ValueError("start was trained with another network; give the agent that one")
         self.tallies, self.checkpoint, self.budget = tallies, checkpoint, tallies[0].budget
         envs = lanes.trainer.arena.count
         self.rollout_steps = envs * agent[0].rollout_length
         self.quota = None
         if self.budget.episodes:
             self.quota = np.int32(-((np.arange(envs) - self.budget.episodes) // envs))
-        if checkpoint and (arrays := checkpoint.read(by_name(jax.eval_shape(stored, runs)))):
-            self._resume(arrays)
+        if checkpoint and checkpoint.path.exists():
+            self._resume(checkpoint)
         self._advance(0)  # compiles
 
     def finished(self, report: Report) -> Any:
@@ -90,16 +93,15 @@ class Progress:
             arrays |= {f"{lane}.{name}": x for name, x in tally.arrays().items()}
         checkpoint.write(arrays)
 
-    def _resume(self, arrays: dict[str, Any]) -> None:
-        fresh, self.runs = (
-            self.runs,
-            jax.device_put(restored([arrays[name] for name in by_name(self.runs)], self.runs)),
-        )
+    def _resume(self, checkpoint: Checkpoint) -> None:
+        new_games = {"world": self.runs.world, "first": self.runs.first}
+        shapes = self.runs = jax.eval_shape(lambda runs: runs, self.runs)  # frees a replay buffer
+        arrays = checkpoint.read()
+        self.runs = jax.device_put(restored([arrays[name] for name in by_name(shapes)], shapes))
         for lane, tally in enumerate(self.tallies):
             own = [name for name in arrays if name.startswith(f"{lane}.")]
             tally.restore({name.partition(".")[2]: arrays[name] for name in own})
         if isinstance(self.lanes.trainer.arena, Arcade):  # an emulator's state cannot be stored
-            was_playing = ~self.runs.first
-            self.runs = self.runs.replace(world=fresh.world, first=fresh.first)
-            self.runs = self.runs.replace(episodes=self.runs.episodes + was_playing)
+            episodes = self.runs.episodes + ~self.runs.first
+            self.runs = self.runs.replace(episodes=episodes, **new_games)
             self.tallies[0].open_episodes *= 0

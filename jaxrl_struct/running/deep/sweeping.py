@@ -1,15 +1,12 @@
 """A sweep of a deep agent: checking each group of runs, laying it out, and gathering results."""
 
 import dataclasses
-import json
 import math
 import threading
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import jax
-import xarray as xr
 
 from jaxrl_struct.core import DeepAgent, Environment
 from jaxrl_struct.core.domains import float_dtype
@@ -17,7 +14,7 @@ from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.chunks import Chunk, Report, Work, on_cpu, require_memory, worker_count
 from jaxrl_struct.running.contracts import require_new_names, traceable
 from jaxrl_struct.running.deep.arenas import Arcade, arena_of
-from jaxrl_struct.running.deep.checkpoints import Checkpoint, claimed_folder, comparable
+from jaxrl_struct.running.deep.checkpoints import Folder, digest
 from jaxrl_struct.running.deep.progress import Progress
 from jaxrl_struct.running.deep.stretches import Lanes, longest_stretch
 from jaxrl_struct.running.deep.tally import RESULTS, Tally
@@ -30,7 +27,6 @@ from jaxrl_struct.running.states import Starts, by_name, require_one_shape, rest
 
 _MOST_LANES, _DEVICE_BYTES = 256, 2**32
 _CPU_ENVS, _SMALL_RUN, _SMALL_VIEW = 32, 2**18, 256
-_NETWORKS = ("network", "critic_network")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +51,8 @@ def deep_work(
         require_one_shape([cohort.fresh for _, cohort in cohorts])
     folder = None
     if course.checkpoint is not None:
-        folder = claimed_folder(course.checkpoint, config | {"precision": float_dtype().name})
+        settings = config | {"precision": float_dtype().name}
+        folder = Folder.claimed(course.checkpoint, settings, {x.program for _, x in cohorts})
     return [(group, each.lanes.count, partial(each.train, folder)) for group, each in cohorts]
 
 
@@ -74,7 +71,6 @@ class Cohort:
             run, (signals, reports) = trainer.shapes(agent, params)
         self.fresh = agent.end_learning(run.state)
         self.starts = None if course.start is None else Starts(course.start, plan, self.fresh)
-        _require_same_networks(course.start, agent)
         self.options = getattr(agent, "num_options", 0) * ("chose_option" in signals)
 
         require_new_names(reports, (*RESULTS, *signals))
@@ -86,15 +82,17 @@ class Cohort:
 
         longest = longest_stretch(steps, bytes_of(signals) // steps)
         observations = 8 * agent.rollout_length * bytes_of(run.world[0])
-        needed = bytes_of(run) + observations + longest * bytes_of(signals)
+        copies = 1 if course.checkpoint is None else 2  # while one is read
+        needed = copies * bytes_of(run) + observations + longest * bytes_of(signals)
         at_once = min(worker_count(), math.prod(plan.shape))
         require_memory(
             at_once * needed, "training", "use a smaller replay_size, rollout or network"
         )
         lanes = 1 if isinstance(arena, Arcade) else lane_count(course, plan.group_size, run, needed)
+        self.program = "" if course.checkpoint is None else digest(trainer.program(agent, params))
         self.lanes, self._compiling = Lanes(trainer, lanes, longest), threading.Lock()
 
-    def train(self, folder: Path | None, chunk: Chunk, report: Report) -> None:
+    def train(self, folder: Folder | None, chunk: Chunk, report: Report) -> None:
         """Train a chunk's runs, with any checkpoints in `folder`, and write their results."""
         course, (seeds, *agent) = self.course, self.plan.batch(chunk.group, chunk.indices)
         leaves = None if self.starts is None else self.starts.batch(chunk.indices)
@@ -104,13 +102,15 @@ class Cohort:
         checkpoint = None
         if folder:
             own = described(agent[0]), described(agent[1]), described(self.params)
-            checkpoint = Checkpoint(folder, seeds[0], (seeds, *own, chunk.group.position), leaves)
+            checkpoint = folder.file(seeds[0], digest((seeds, *own), leaves or ()), self.program)
         agent, params = jax.device_put((agent, self.params))
         with self.lanes.trainer.arena.opened() as handle:
             with self._compiling:
-                runs = self.lanes.start(seeds, agent, params, handle, trained)
-                progress = Progress(self.lanes, runs, agent, params, tallies, checkpoint)
+                start = partial(self.lanes.start, seeds, agent, params, handle, trained)
+                progress = Progress(self.lanes, start, agent, params, tallies, checkpoint)
             states = progress.finished(report)
+        if course.learn and course.budget.episodes:
+            _require_learning(self.agent, min(tally.steps for tally in tallies), progress.failed)
         for lane, tally in enumerate(tallies):
             self._write(chunk.rows[lane : lane + 1], tally)
         kept = by_name(states) if course.final_states else {}
@@ -145,13 +145,9 @@ def lane_count(course: Course, runs: int, run: Training, needed: int) -> int:
     return math.ceil(share / math.ceil(share / max(most, 1)))
 
 
-def _require_same_networks(start: Any, agent: DeepAgent) -> None:
-    """Weights of the right shapes would run under another activation without a sign."""
-    if not isinstance(start, xr.Dataset):
-        return
-    config = json.loads(start.attrs.get("config", "{}"))
-    trained = config.get("agent", {}).get("fields", {})
-    varied = {key.removeprefix("agent.") for key in config.get("grid", ())}
-    for name in trained.keys() & set(_NETWORKS) - varied:
-        if comparable(trained[name]) != comparable(getattr(agent, name, None)):
-            raise ValueError(f"start was trained with another {name}; give the agent that one")
+def _require_learning(agent: DeepAgent, steps: int, failed: Any) -> None:
+    if steps <= agent.steps_to_learn() and not failed.any():
+        raise ValueError(
+            f"all the episodes ended before {type(agent).__name__} first learned, which is after "
+            f"{agent.steps_to_learn():,} steps; ask for more, or pass learn=False"
+        )

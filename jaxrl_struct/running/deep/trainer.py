@@ -31,7 +31,8 @@ class Training(struct.PyTreeNode):
         world: The environments' observations and states.
         first: Where the observation begins an episode.
         episodes: How many have ended in each environment.
-        failed: Some action was invalid, or some reward was not finite.
+        failed: Some action was invalid, some reward was not finite, or the run started from
+            the weights of another network.
     """
 
     key: PRNGKeyArray
@@ -61,13 +62,13 @@ class Trainer:
         before = 0 if trained is None else trained.steps
         world = self.arena.reset(stream(_RESET), params, handle)
         state = self.arena.untrained(stream(_WEIGHTS), agent, params)
+        failed = jnp.array(False)
         if trained is not None:
-            state = typed_like(state, restored(jax.tree.leaves(stored(trained)), state), "start")
+            trained = typed_like(state, restored(jax.tree.leaves(stored(trained)), state), "start")
+            state, failed = trained, jnp.logical_not(agent.recognises(trained, state))
         counts = jnp.zeros(agent.num_envs, jnp.int32)
         carry, play = agent.blank_carry(state, world[0]), jax.random.fold_in(stream(_PLAY), before)
-        run = Training(
-            play, state, carry, world, counts == 0, jnp.int32(0), counts, jnp.array(False)
-        )
+        run = Training(play, state, carry, world, counts == 0, jnp.int32(0), counts, failed)
         run = jax.tree.map(strongly_typed, run)
         if not self.learn:
             return run
@@ -103,6 +104,10 @@ class Trainer:
     def shapes(self, agent: DeepAgent, params: Any) -> tuple[Training, Any]:
         """Return the shapes of a run and of what `iterate` logs."""
         return _shapes.eval_shape(self, agent, params)
+
+    def program(self, agent: DeepAgent, params: Any) -> str:
+        """Return the text of all that a run computes, the same on any device."""
+        return _shapes.trace(self, agent, params).lower(lowering_platforms=("cpu",)).as_text()
 
     @partial(jax.jit, static_argnums=0)
     def _played(self, key: PRNGKeyArray, run: Training, agent: DeepAgent, params: Any) -> Any:
