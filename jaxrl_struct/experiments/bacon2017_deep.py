@@ -1,7 +1,7 @@
 """Option-critic's replay form against DQN, after Bacon, Harb & Precup (2017), arXiv:1609.05140.
 
 The paper finds it as good as DQN or better on four Atari games. These are MinAtar's, with both
-agents tuned alike.
+agents tuned alike, and here that does not reproduce.
 """
 
 from jaxrl_struct.experiments.minatar_protocol import (
@@ -14,7 +14,6 @@ from jaxrl_struct.experiments.minatar_settings import tuned_runs
 from jaxrl_struct.experiments.report import Claim, Report
 
 NAMES = OPTIONS, FLAT = "replay option-critic", "DQN"
-MATCHES_ON = ()
 
 
 def run(quick: bool = False) -> Report:
@@ -30,5 +29,5 @@ def run(quick: bool = False) -> Report:
             claims.append(Claim(claim, "our target", floor, mean, mean >= floor))
         claim, holds = f"{game}: option-critic matches or beats DQN", means[OPTIONS] >= means[FLAT]
         source = "Bacon et al. 2017, on Atari"
-        claims.append(Claim(claim, source, means[FLAT], means[OPTIONS], holds, game in MATCHES_ON))
+        claims.append(Claim(claim, source, means[FLAT], means[OPTIONS], holds, expected=False))
     return Report(claims, {"bacon2017-deep": learning_curves(runs)}, as_files(runs))

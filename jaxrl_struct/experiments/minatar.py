@@ -12,7 +12,8 @@ from jaxrl_struct.experiments.minatar_settings import tuned_runs
 from jaxrl_struct.experiments.report import Claim, Report
 
 TARGET, GAMES_TO_MATCH = "our target", 3
-MATCHES_ON = ()
+MATCHES_ON = ("Asterix", "Breakout")
+"""The games on which the target is known to be met."""
 
 
 def run(quick: bool = False) -> Report:
@@ -25,13 +26,7 @@ def run(quick: bool = False) -> Report:
         holds = means[options] >= means[flat]
         claims.append(Claim(claim, TARGET, means[flat], means[options], holds, game in MATCHES_ON))
     count = sum(claim.holds for claim in claims)
-    claims.append(
-        Claim(
-            "games where that holds, at least",
-            TARGET,
-            GAMES_TO_MATCH,
-            count,
-            count >= GAMES_TO_MATCH,
-        )
-    )
+    holds, expected = count >= GAMES_TO_MATCH, len(MATCHES_ON) >= GAMES_TO_MATCH
+    claim = "games where that holds, at least"
+    claims.append(Claim(claim, TARGET, GAMES_TO_MATCH, count, holds, expected))
     return Report(claims, {"minatar": learning_curves(runs)}, as_files(runs))

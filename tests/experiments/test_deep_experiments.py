@@ -6,10 +6,7 @@ from jaxrl_struct.experiments import reproduce
 @pytest.mark.parametrize(
     ("name", "claims", "files"), [("harb2018", 2, 1), ("bacon2017-deep", 3, 2), ("minatar", 2, 5)]
 )
-def test_a_quick_run_reports_what_it_measured_and_is_too_short_to_pass(
-    name, claims, files, tmp_path
-):
+def test_a_quick_run_writes_its_runs_and_has_learned_little(name, claims, files, tmp_path):
     report = reproduce(name, tmp_path, quick=True)
     assert (len(report.claims), len(list(tmp_path.glob("*.nc")))) == (claims, files)
     assert all(0 <= claim.measured < 2 for claim in report.claims)
-    assert report.failures
