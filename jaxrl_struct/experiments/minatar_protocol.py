@@ -12,7 +12,7 @@ from jaxrl_struct.envs import make
 from jaxrl_struct.running import sweep
 
 GAMES: tuple[str, ...] = ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders")
-RANDOM_RETURNS = dict(zip(GAMES, (0.5, 0.38, 0.46, 0.11, 4.1), strict=True))
+RANDOM_RETURNS: dict[str, float] = dict(zip(GAMES, (0.5, 0.38, 0.46, 0.11, 4.1), strict=True))
 STEPS, WINDOWS, SEEDS = 1_024_000, 10, 5
 FLAT = {"PPO": PPO(), "DQN": DQN()}
 WITH_OPTIONS = {"replay option-critic": ReplayOptionCritic(), "A2OC": A2OC(), "PPOC": PPOC()}
