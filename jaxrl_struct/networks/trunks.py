@@ -9,9 +9,11 @@ from flax import errors
 from flax import linen as nn
 from jaxtyping import Array, Float
 
+from jaxrl_struct.networks.patches import convolution
 from jaxrl_struct.networks.sparse import selected_sum
 
 _HE_NORMAL = nn.initializers.he_normal()
+_CONV = partial(nn.Conv, kernel_init=_HE_NORMAL, conv_general_dilated=convolution)
 
 
 class MLP(nn.Module):
@@ -50,8 +52,7 @@ class ConvNet(nn.Module):
                 f"ConvNet needs observations [rows, columns, channels], not of shape {x.shape[1:]}"
             )
         for channels, size, stride in self.layers:
-            layer = nn.Conv(channels, (size, size), stride, self.padding, kernel_init=_HE_NORMAL)
-            x = nn.relu(layer(x))
+            x = nn.relu(_CONV(channels, (size, size), stride, self.padding)(x))
             if not x.size:
                 raise ValueError("ConvNet's layers shrink the observation to nothing; use fewer")
         return MLP(self.widths)(x)

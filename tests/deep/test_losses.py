@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import linen as nn
 from jax.lax import stop_gradient
 from scipy import stats
 
@@ -190,3 +191,31 @@ def test_selected_sums_and_their_gradients_are_matrix_products(inputs):
     sums, gradient = jax.jit(both)(mask, weights)
     np.testing.assert_array_equal(sums, mask @ weights)
     np.testing.assert_array_equal(gradient, mask.T @ slopes)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"strides": (2, 3), "padding": "SAME"},
+        {"strides": 2, "padding": "VALID"},
+        {"padding": ((0, 2), (1, 0))},
+        {"kernel_dilation": 2},
+        {"feature_group_count": 2},
+    ],
+)
+def test_our_convolution_has_the_gradients_of_flaxs(options):
+    x = jnp.asarray(np.random.default_rng(0).normal(size=(2, 9, 8, 4)))
+    theirs = nn.Conv(6, (4, 3), **options)
+    ours = theirs.clone(conv_general_dilated=jrs.networks.convolution)
+    weights = jax.tree.map(
+        lambda w: jnp.sin(jnp.arange(w.size)).reshape(w.shape),
+        jax.eval_shape(theirs.init, jax.random.key(0), x),
+    )
+
+    def slopes(layer):
+        return jax.jit(jax.grad(lambda *given: (layer.apply(*given) ** 2).mean(), (0, 1)))(
+            weights, x
+        )
+
+    for found, expected in zip(*map(jax.tree.leaves, (slopes(ours), slopes(theirs))), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)
