@@ -12,8 +12,13 @@ from jaxtyping import Array, Float
 from jaxrl_struct.networks.patches import convolution
 from jaxrl_struct.networks.sparse import selected_sum
 
-_HE_NORMAL = nn.initializers.he_normal()
-_CONV = partial(nn.Conv, kernel_init=_HE_NORMAL, conv_general_dilated=convolution)
+
+def he_normal(*arguments: Any) -> Array:
+    """flax's initialiser of that name, as a function that results can name."""
+    return nn.initializers.he_normal()(*arguments)
+
+
+_CONV = partial(nn.Conv, kernel_init=he_normal, conv_general_dilated=convolution)
 
 
 class MLP(nn.Module):
@@ -21,7 +26,7 @@ class MLP(nn.Module):
 
     widths: tuple[int, ...] = (128, 128)
     activation: Callable[[Array], Array] = nn.relu
-    kernel_init: Any = _HE_NORMAL
+    kernel_init: Any = he_normal
 
     @nn.compact
     def __call__(self, x: Array) -> Float[Array, "batch features"]:
