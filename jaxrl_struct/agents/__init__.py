@@ -6,6 +6,13 @@ from jaxrl_struct.agents.clustering import (
     JointClustering,
     MetaClustering,
 )
+from jaxrl_struct.agents.curricula import (
+    AsymmetricSelfPlay,
+    GoalConditioned,
+    GoalGAN,
+    RejectionSampling,
+    TabularSelfPlay,
+)
 from jaxrl_struct.agents.deep import (
     A2OC,
     DQN,
@@ -16,8 +23,10 @@ from jaxrl_struct.agents.deep import (
     AtariOptionCritic,
     ReplayOptionCritic,
 )
-from jaxrl_struct.agents.flat import ActorCritic, QLearning, Sarsa, TDLambda
+from jaxrl_struct.agents.exploration import BattleScript, RMax, ZeroOrder
+from jaxrl_struct.agents.flat import ActorCritic, QLearning, ReplayQLearning, Sarsa, TDLambda
 from jaxrl_struct.agents.games import AlphaZero
+from jaxrl_struct.agents.goals import HDQN, IntrinsicSkills, TabularHDQN
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
 from jaxrl_struct.agents.skills import ClusteredOptions, ClusteredQLearning, ClusteredReplanner
 from jaxrl_struct.agents.tasksets import (
@@ -52,6 +61,7 @@ AGENTS: dict[str, type[Agent | DeepAgent]] = {
     "delta-rule": DeltaRule,
     "td-lambda": TDLambda,
     "q-learning": QLearning,
+    "replay-q-learning": ReplayQLearning,
     "sarsa": Sarsa,
     "actor-critic": ActorCritic,
     "smdp-q-learning": SMDPQLearning,
@@ -69,6 +79,17 @@ AGENTS: dict[str, type[Agent | DeepAgent]] = {
     "atari-dqn": AtariDQN,
     "atari-option-critic": AtariOptionCritic,
     "atari-a2oc": AtariA2OC,
+    "tabular-h-dqn": TabularHDQN,
+    "h-dqn": HDQN,
+    "intrinsic-skills": IntrinsicSkills,
+    "tabular-self-play": TabularSelfPlay,
+    "asymmetric-self-play": AsymmetricSelfPlay,
+    "goal-conditioned": GoalConditioned,
+    "goal-gan": GoalGAN,
+    "rejection-sampling": RejectionSampling,
+    "r-max": RMax,
+    "zero-order": ZeroOrder,
+    "battle-script": BattleScript,
 }
 """The agents by their names on the command line."""
 
@@ -77,14 +98,17 @@ __all__ = [
     "AGENTS",
     "CTS",
     "DQN",
+    "HDQN",
     "PPO",
     "PPOC",
     "RLWM",
     "ActorCritic",
     "AlphaZero",
+    "AsymmetricSelfPlay",
     "AtariA2OC",
     "AtariDQN",
     "AtariOptionCritic",
+    "BattleScript",
     "ClusteredOptions",
     "ClusteredQLearning",
     "ClusteredReplanner",
@@ -94,8 +118,11 @@ __all__ = [
     "FlatCTS",
     "FlatModelBased",
     "GeneralisedCTS",
+    "GoalConditioned",
+    "GoalGAN",
     "IndependentClustering",
     "IntraOptionLearning",
+    "IntrinsicSkills",
     "JointClustering",
     "MetaClustering",
     "MixtureOfExperts",
@@ -104,9 +131,15 @@ __all__ = [
     "OpALStar",
     "OptionCritic",
     "QLearning",
+    "RMax",
+    "RejectionSampling",
     "ReplayOptionCritic",
+    "ReplayQLearning",
     "SMDPQLearning",
     "Sarsa",
     "TDLambda",
+    "TabularHDQN",
+    "TabularSelfPlay",
     "TrialAgent",
+    "ZeroOrder",
 ]

@@ -17,10 +17,12 @@ from jaxrl_struct.core.domains import (
 )
 from jaxrl_struct.core.environment import Environment, Params, Step
 from jaxrl_struct.core.fields import Scalar, checked, param, static
+from jaxrl_struct.core.goal_tasks import AnnouncedGoal, GoalEnvironment
 from jaxrl_struct.core.options import Options
 from jaxrl_struct.core.spec import Spec
 from jaxrl_struct.core.tabular import TabularModel
 from jaxrl_struct.core.transition import Transition
+from jaxrl_struct.core.wrapper import Wrapper
 
 __all__ = [
     "COUNT",
@@ -30,9 +32,11 @@ __all__ = [
     "RATE",
     "REAL",
     "Agent",
+    "AnnouncedGoal",
     "Choice",
     "DeepAgent",
     "Environment",
+    "GoalEnvironment",
     "Interval",
     "Noise",
     "Options",
@@ -44,6 +48,7 @@ __all__ = [
     "Step",
     "TabularModel",
     "Transition",
+    "Wrapper",
     "checked",
     "optional",
     "param",

@@ -17,7 +17,22 @@ Noise = Any
 """A random key, or a tuple of as many uniform numbers as were declared."""
 
 
-class Agent(Settings):
+class Pupil(Settings):
+    """What agents of both kinds, by step and by rollout, may say about their task."""
+
+    def check(self, env: Any, params: Any) -> None:
+        """Raise a ValueError if this agent cannot work in a task. Runs on the host."""
+
+    def practice(self, env: Any, state: Any, learning: bool) -> Any:
+        """Return the environment to play in. A curriculum wraps `env`, to set goals and starts.
+
+        This runs under jit, before each step or rollout, so the wrapper may hold the agent's
+        numbers and parts of its `state`. The state is None when only shapes are needed.
+        """
+        return env
+
+
+class Agent(Pupil):
     """An agent is its hyperparameters; what it learns is a state that its methods pass along.
 
     Write `init`, `update`, and one of `policy` and `act`. Each is a pure function of one agent's
@@ -32,9 +47,6 @@ class Agent(Settings):
 
     smooth_likelihood: ClassVar[bool] = True
     """False if an argmax or a threshold makes the likelihood jump, so that slopes mislead."""
-
-    def check(self, env: Any, params: Any) -> None:
-        """Raise a ValueError if this agent cannot work in a task. Runs on the host."""
 
     def reward_domain(self) -> Interval:
         """Return the domain of the rewards that this agent can learn from, for `replay`."""

@@ -4,9 +4,9 @@ from typing import Any
 
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxrl_struct.core.agent import Signals
+from jaxrl_struct.core.agent import Pupil, Signals
 from jaxrl_struct.core.domains import Interval
-from jaxrl_struct.core.fields import Settings, static
+from jaxrl_struct.core.fields import static
 from jaxrl_struct.core.spec import Spec
 from jaxrl_struct.core.transition import Transition
 
@@ -23,7 +23,7 @@ class Rollout(Transition):
     first: Bool[Array, "steps envs"] | Any = False
 
 
-class DeepAgent(Settings):
+class DeepAgent(Pupil):
     """The runner steps `num_envs` environments `rollout_length` times, and then calls `learn`.
 
     Observations and actions have a leading axis of environments. The state must have a field
@@ -32,9 +32,6 @@ class DeepAgent(Settings):
 
     num_envs: int = static(32, SIZE)
     rollout_length: int = static(8, SIZE)
-
-    def check(self, env: Any, params: Any) -> None:
-        """Raise a ValueError if this agent cannot work in a task. Runs on the host."""
 
     def steps_to_learn(self) -> int:
         """Return the fewest steps in which anything is learned."""

@@ -69,6 +69,10 @@ class Environment(environment.Environment[Any, Any]):
         """Return the first observation and state of the episode that follows `state`."""
         return self.reset_env(key, params)
 
+    def without_goal(self, key: PRNGKeyArray, obs: Any, state: Any, params: Any) -> tuple[Any, Any]:
+        """Return an episode's start for self-play, which may hide the task's own goal."""
+        return obs, state
+
     def starts_block(self, state: Any, params: Any) -> Any:
         """Return whether the episode that begins in `state` sets the agent an unrelated task."""
         return False

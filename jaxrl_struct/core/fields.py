@@ -44,7 +44,9 @@ class Settings(struct.PyTreeNode):
     _type: Any = struct.field(pytree_node=False, default=None, kw_only=True, repr=False)
 
     def __init_subclass__(cls, **options: Any) -> None:
-        for name, field in fields_of(cls).items():
+        parents = [base for base in reversed(cls.__bases__) if dataclasses.is_dataclass(base)]
+        inherited = {name: x for base in parents for name, x in fields_of(base).items()}
+        for name, field in inherited.items():
             if name in vars(cls) and not isinstance(vars(cls)[name], dataclasses.Field):
                 cls.__annotations__ = {name: field.type} | inspect.get_annotations(cls)
                 setattr(

@@ -13,15 +13,23 @@ from jaxrl_struct.core.fields import fields_of
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.envs import trials
 from jaxrl_struct.envs.atari import Atari
+from jaxrl_struct.envs.battle import Battle
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.context_rooms import ContextRooms
 from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid
 from jaxrl_struct.envs.graph import Graph
+from jaxrl_struct.envs.hallway import Hallway
+from jaxrl_struct.envs.hard_chains import Antishaping, CombinationLock
+from jaxrl_struct.envs.key_door import KeyDoor
 from jaxrl_struct.envs.labelled_goals import LabelledGoals
+from jaxrl_struct.envs.light_key import LightKey
+from jaxrl_struct.envs.playroom import Playroom
+from jaxrl_struct.envs.point_mass import PointSlab, PointSpiral
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 from jaxrl_struct.envs.seaquest import Seaquest
+from jaxrl_struct.envs.stochastic_chain import StochasticChain
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
     kind.__name__: kind
@@ -29,6 +37,8 @@ ENVIRONMENTS: dict[str, type[Environment]] = {
         *(GoalGrid, LabelledGoals, DiabolicalRooms),
         *trials.TASKS,
         *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, ContextRooms, Atari),
+        *(StochasticChain, KeyDoor, Playroom, Hallway, LightKey, PointSpiral, PointSlab),
+        *(Antishaping, CombinationLock, Battle),
     )
 }
 

@@ -4,6 +4,7 @@ from jaxrl_struct.core.small import draw, softmax
 from jaxrl_struct.ops.choice import (
     draw_epsilon_greedy,
     epsilon_greedy,
+    falling_epsilon,
 )
 from jaxrl_struct.ops.crp import crp_log_prior, crp_log_weight, crp_probabilities
 from jaxrl_struct.ops.estimators import (
@@ -35,7 +36,12 @@ from jaxrl_struct.ops.partitions import (
 from jaxrl_struct.ops.planning import arrival_values
 from jaxrl_struct.ops.regression import standardised, unique_part
 from jaxrl_struct.ops.returns import clipped_surrogate, lambda_returns, termination_loss
-from jaxrl_struct.ops.temporal_difference import option_arrival_value, reinforced, td_target
+from jaxrl_struct.ops.temporal_difference import (
+    log_softmax_slope,
+    option_arrival_value,
+    reinforced,
+    td_target,
+)
 
 __all__ = [
     "arrival_values",
@@ -52,6 +58,7 @@ __all__ = [
     "draw",
     "draw_epsilon_greedy",
     "epsilon_greedy",
+    "falling_epsilon",
     "goal_estimate",
     "goal_log_likelihood",
     "independence_benefit",
@@ -59,6 +66,7 @@ __all__ = [
     "lambda_returns",
     "log_mixture",
     "log_softmax",
+    "log_softmax_slope",
     "mapping_divergence",
     "mapping_log_likelihood",
     "mapping_log_likelihood_gain",

@@ -13,6 +13,11 @@ def epsilon_greedy(values: Float[Array, " choices"], epsilon: Scalar) -> Float[A
     return anything * (epsilon / total(anything)) + best * ((1 - epsilon) / total(best))
 
 
+def falling_epsilon(step: Array, final: Scalar, steps: Array | int) -> Array:
+    """Return an ε that falls in a line from 1 to `final` over so many `steps`, and stays there."""
+    return final + (1 - final) * jnp.maximum(steps - step, 0) / jnp.maximum(steps, 1)
+
+
 def draw_epsilon_greedy(
     uniform: Float[Array, ""], values: Float[Array, " choices"], epsilon: Scalar
 ) -> Int[Array, ""]:

@@ -24,5 +24,9 @@ def reinforced(preferences: Array, action: Array, amount: Array, temperature: Sc
 
     This is the policy gradient without its factor 1 / T, as in option-critic's authors' code.
     """
-    policy = softmax(preferences, 1 / temperature)
-    return preferences + amount * ((jnp.arange(len(preferences)) == action) - policy)
+    return preferences + amount * log_softmax_slope(preferences, action, temperature)
+
+
+def log_softmax_slope(preferences: Array, action: Array, temperature: Scalar) -> Array:
+    """Return onehot(a) − π, with π = softmax(θ / T): the gradient of ln π(a) in θ / T."""
+    return (jnp.arange(len(preferences)) == action) - softmax(preferences, 1 / temperature)

@@ -93,7 +93,7 @@ def _check_stepwise_agent(agent: Agent, adapted: Environment, params: Any, steps
 
         run, signals = jax.lax.scan(step, dynamics.start(key, agent, params), length=steps)
         run = ready(run)
-        block = agent.begin_block(key, run.agent_state, adapted.spec(params))
+        block = agent.begin_block(key, run.agent_state, dynamics.task(agent).spec(params))
         _require(
             _shapes(block) == _shapes(run.agent_state), "begin_block changes the state's shape"
         )
@@ -125,7 +125,7 @@ def _check_one_step(env: Environment, params: Any, action: Any) -> None:
 
 
 def _check_policy(agent: Agent, run: Run, dynamics: Dynamics, params: Any) -> None:
-    agent, num_actions = jax.device_put(agent), dynamics.env.spec(params).num_actions
+    agent, num_actions = jax.device_put(agent), dynamics.task(agent).spec(params).num_actions
     chances = np.exp(np.asarray(jax.jit(agent.policy)(run.agent_state, run.obs), float))
     _require(chances.shape == (num_actions,), f"policy must have shape ({num_actions},)")
     _require(abs(chances.sum() - 1) < 1e-3, "policy must return normalised log-probabilities")

@@ -79,20 +79,22 @@ class Dynamics:
     env: Environment
     learn: bool = True
 
+    def task(self, agent: Agent, state: Any = None) -> Environment:
+        """Return the environment as the agent plays it."""
+        return agent.practice(self.env, state, self.learn)
+
     def start(self, key: PRNGKeyArray, agent: Agent, params: Any, trained: Any = None) -> Run:
         """Return a run that waits for its first episode, from a `trained` state if given."""
-        streams, spec = _streams(key), self.env.spec(params)
+        streams, spec = _streams(key), self.task(agent).spec(params)
         state = agent.init(key_at(streams[_INIT], 0), spec)
         if trained is not None and type(agent).transfer is Agent.transfer:
             # JAX would clamp indices into a table that is too small for this task.
             state = typed_like(jax.tree.map(strongly_typed, state), trained, "start")
         elif trained is not None:
             state = agent.transfer(trained, spec)
-        obs, env_state = self.reset(key, params)
-        if (
-            trained is not None
-            and (starts := self.env.starts_block(env_state, params)) is not False
-        ):
+        env = self.task(agent, state)
+        obs, env_state = Dynamics(env).reset(key, params)
+        if trained is not None and (starts := env.starts_block(env_state, params)) is not False:
             state = in_block(starts, key_at(streams[_INIT], 0), agent, state, spec)
         zero, no = jnp.int32(0), jnp.array(False)
         run = Run(streams, state, env_state, obs, zero, zero, zero, Sum.zero(), no, ~no, no)
@@ -104,15 +106,15 @@ class Dynamics:
 
     def begin_episode(self, run: Run, agent: Agent, params: Any) -> Run:
         """Set up the next episode, and show the agent its first observation."""
-        key = key_at(run.streams[_EPISODES], run.episode)
+        env, key = self.task(agent, run.agent_state), key_at(run.streams[_EPISODES], run.episode)
         current = run.obs, run.env_state
-        following = typed_like(current, self.env.next_episode(key, run.env_state, params), "env")
+        following = typed_like(current, env.next_episode(key, run.env_state, params), "env")
         obs, env_state = jax.tree.map(
             lambda first, later: jnp.where(run.episode == 0, first, later), current, following
         )
         state = run.agent_state
-        if (starts := self.env.starts_block(env_state, params)) is not False:
-            key, spec = key_at(run.streams[_INIT], run.episode), self.env.spec(params)
+        if (starts := env.starts_block(env_state, params)) is not False:
+            key, spec = key_at(run.streams[_INIT], run.episode), env.spec(params)
             state = in_block(starts & (run.episode > 0), key, agent, state, spec)
         state = agent.begin_episode(state, obs)
         return run.replace(
@@ -126,12 +128,12 @@ class Dynamics:
 
     def agent_noise(self, run: Run, agent: Agent, params: Any) -> Noise:
         """Return what `act` draws from at this step."""
-        uniforms = agent.uniforms_per_step(self.env.spec(params))
+        uniforms = agent.uniforms_per_step(self.task(agent).spec(params))
         return noise_at(run.streams[_ACTIONS], run.step, uniforms)
 
     def step(self, run: Run, agent: Agent, params: Any) -> tuple[Run, Signals]:
         """Act, step the environment and learn; return the run and all that can be recorded."""
-        env, agent_noise = self.env, self.agent_noise(run, agent, params)
+        env, agent_noise = self.task(agent, run.agent_state), self.agent_noise(run, agent, params)
         env_noise = noise_at(run.streams[_DYNAMICS], run.step, env.uniforms_per_step)
         acted = agent.act(agent_noise, run.agent_state, run.obs)
         state, action, extras = returned(acted, "act", "state", "action", "extras")

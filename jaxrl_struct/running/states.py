@@ -36,7 +36,11 @@ def fresh_state(agent: Agent | DeepAgent, env: Environment, params: Any) -> Any:
     if isinstance(agent, DeepAgent):
         arena = arena_of(env, checked(params), agent.num_envs)
         return jax.eval_shape(arena.untrained, jax.random.key(0), agent, params)
-    return jax.eval_shape(lambda a, p: a.init(jax.random.key(0), env.spec(p)), agent, params)
+
+    def untrained(agent: Agent, params: Any) -> Any:
+        return agent.init(jax.random.key(0), agent.practice(env, None, True).spec(params))
+
+    return jax.eval_shape(untrained, agent, params)
 
 
 def by_name(state: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Deep Q-learning (Mnih et al. 2015)."""
 
+import math
 from typing import Any
 
 from jaxtyping import Array
@@ -20,11 +21,12 @@ class DQN(OffPolicy):
         super().check(env, params)
         if env.spec(params).continuous_actions:
             raise ValueError(
-                f"DQN needs discrete actions, but {env.name}'s are continuous; use PPO"
+                f"{type(self).__name__} needs discrete actions, but {env.name}'s are continuous; "
+                "use PPO"
             )
 
     def heads(self, actions: int) -> tuple[Head, ...]:
-        return (Head("value", (actions,)),)
+        return (Head("value", (actions,), unavailable=-math.inf),)
 
     def choose(self, noise: Array, state: Any, outputs: Outputs, running: Any, first: Any) -> Any:
         action = drawn(noise[0], ops.epsilon_greedy(outputs["value"], self.exploration(state)))

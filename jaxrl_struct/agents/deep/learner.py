@@ -30,8 +30,14 @@ from jaxrl_struct.core import (
 from jaxrl_struct.networks import MLP, network_domain
 
 POLICY_SCALE = 0.01
+_NEVER = -1e9  # a logit of −∞ would make the entropy NaN
 _ROUNDING = 0.005
 STEP_COUNT = Interval(0, integer=True)
+
+
+def policy_head(*shape: int) -> Head:
+    """Return the head of a policy, whose last axis is the actions."""
+    return Head("policy", shape, POLICY_SCALE, unavailable=_NEVER)
 
 
 class LearnerState(struct.PyTreeNode):
@@ -42,6 +48,7 @@ class LearnerState(struct.PyTreeNode):
         signature: What tells the network from another whose weights have the same shapes.
         target: The lagging weights of an agent that replays.
         replay: Its buffer, while it learns.
+        goals: What an agent that sets its own goals knows about them.
     """
 
     model: Model = struct.field(pytree_node=False)
@@ -51,6 +58,7 @@ class LearnerState(struct.PyTreeNode):
     signature: Array
     target: Any = None
     replay: Any = None
+    goals: Any = None
 
 
 class Learner(DeepAgent):
@@ -61,7 +69,7 @@ class Learner(DeepAgent):
             linear heads. One with `initialize_carry` is called as a cell, (memory, observations).
         learning_rate: A number, or a schedule of the count of environment steps.
         square_decay, optimiser_epsilon: How the optimiser averages squared gradients, and what it
-            adds to their root (Adam) or under it (RMSProp). Losses are means over a batch.
+            adds to their root (Adam) or under it (RMSProp, Adagrad). Losses are means over a batch.
         max_gradient_norm: A longer gradient is shortened to this.
         reward_scale, reward_limit: The agent learns from rewards times the first, clipped to plus
             or minus the second. Results hold the task's own rewards.
@@ -70,7 +78,7 @@ class Learner(DeepAgent):
     network: Any = static(MLP((128,)), network_domain)
     discount: Scalar = param(0.99, PROBABILITY)
     learning_rate: Any = param(0.002, scheduled(NON_NEGATIVE))
-    optimiser: str = static("adam", Choice("adam", "rmsprop", "centred_rmsprop"))
+    optimiser: str = static("adam", Choice("adam", "rmsprop", "centred_rmsprop", "adagrad"))
     square_decay: Scalar = param(0.999, Interval(0, 0.999999))
     optimiser_epsilon: Scalar = param(1e-5, POSITIVE)
     max_gradient_norm: Any = param(0.5, optional(POSITIVE))
@@ -87,12 +95,16 @@ class Learner(DeepAgent):
         """Return actions and extras, given the network's outputs and the `running` options."""
         raise NotImplementedError
 
+    def trunk(self, name: str, spec: Spec) -> Any:
+        """Return the module that a head names; by default, that field."""
+        return getattr(self, name)
+
     def uniforms_per_step(self, spec: Spec) -> int:
         return spec.num_actions if spec.continuous_actions else 1
 
     def init(self, key: PRNGKeyArray, spec: Spec, obs: Any) -> LearnerState:
         heads = self.heads(spec.num_actions)
-        trunks = {head.trunk: getattr(self, head.trunk) for head in heads}
+        trunks = {head.trunk: self.trunk(head.trunk, spec) for head in heads}
         spreads = heads[0].shape if spec.continuous_actions else None
         model = Model(tuple(trunks.items()), heads, _sizes(spec), spreads)
         weights = model.init(key, obs)
@@ -143,6 +155,8 @@ class Learner(DeepAgent):
         decay, epsilon = self.square_decay, self.optimiser_epsilon
         if self.optimiser == "adam":
             return optax.scale_by_adam(b2=decay, eps=epsilon)
+        if self.optimiser == "adagrad":
+            return optax.scale_by_rss(0.0, epsilon)
         centred = self.optimiser == "centred_rmsprop"
         return (optax.scale_by_stddev if centred else optax.scale_by_rms)(decay, epsilon)
 

@@ -6,29 +6,36 @@ run along whole vectors of environments.
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import lax
-from jaxtyping import Array, Bool, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxrl_struct.core import Rollout, Spec
 from jaxrl_struct.core.batching import where_rows
 from jaxrl_struct.networks import MLP, initial_weights
 
 Outputs = dict[str, Array]
-SPREAD = "log_spread"
+SPREAD, AVAILABLE = "log_spread", "available"
 
 
 class Head(NamedTuple):
-    """A linear output, with first weights of standard deviation `scale`."""
+    """A linear output, with first weights of standard deviation `scale`.
+
+    Attributes:
+        unavailable: Marks a head whose last axis is the actions, and is its output for those that
+            the observation rules out.
+    """
 
     name: str
     shape: tuple[int, ...]
     scale: float = 0.0
     trunk: str = "network"
+    unavailable: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +57,10 @@ class Model:
         """Whether any trunk keeps a memory."""
         return any(is_recurrent(trunk) for _, trunk in self.trunks)
 
+    def is_by_action(self, name: str) -> bool:
+        """Return whether a trunk gives features [batch, actions, width]."""
+        return getattr(dict(self.trunks)[name], "by_action", False)
+
     def init(self, key: PRNGKeyArray, obs: Any) -> dict[str, Any]:
         """Return untrained weights."""
         keys = iter(jax.random.split(key, len(self.trunks) + len(self.heads)))
@@ -60,6 +71,9 @@ class Model:
         features = self.features(weights, memory, obs)[1]
         for head in self.heads:
             size = math.prod(head.shape), features[head.trunk].shape[1]
+            if self.is_by_action(head.trunk):  # all actions share their weights
+                shape = head.shape if head.unavailable is None else head.shape[:-1]
+                size = math.prod(shape), size[1] // self.spec.num_actions
             kernel = head.scale * jax.random.normal(next(keys), size)
             weights[head.name] = {"kernel": kernel, "bias": jnp.zeros(size[0])}
         return weights | ({SPREAD: jnp.zeros(self.spreads)} if self.spreads else {})
@@ -87,7 +101,8 @@ class Model:
         fixed = jax.tree.map(lambda x: waves(x) / math.prod(x.shape[:-1]) ** 0.5, weights)
         seen = jax.tree.map(lambda x: (waves(x[:1]) > 0).astype(x.dtype), obs)
         with jax.default_matmul_precision("highest"):
-            features = self.features(fixed, self.blank(seen), seen)[1].values()
+            features = self.features(fixed, self.blank(seen), seen)[1]
+        features = [features[name] for name, _ in self.trunks]
         means = [[abs(x).mean(), (x * waves(x)).mean()] for x in features]
         return jnp.nan_to_num(jnp.array(means, float))
 
@@ -107,13 +122,21 @@ class Model:
             if not isinstance(x, jax.Array) or x.shape[:1] != jax.tree.leaves(obs)[0].shape[:1]:
                 raise ValueError(f"{name} must return one array of features [batch, ...]")
             features[name] = x.reshape(len(x), -1)
+        mask = obs.get(AVAILABLE) if isinstance(obs, Mapping) else getattr(obs, AVAILABLE, None)
+        wanted = (self.spec.num_actions,), jnp.dtype(bool)
+        if isinstance(mask, jax.Array) and (mask.shape[1:], mask.dtype) == wanted:
+            features[AVAILABLE] = mask
         return after, features
 
     def outputs(self, weights: Any, features: Outputs) -> Outputs:
         """Return every head's output, given features with any leading axes."""
         outputs, samples = {}, features["network"].shape[:-1]
-        for name, x in features.items():
-            heads = [head for head in self.heads if head.trunk == name]
+        for name, _ in self.trunks:
+            heads, x = [head for head in self.heads if head.trunk == name], features[name]
+            if self.is_by_action(name):
+                x = x.reshape(*samples, self.spec.num_actions, -1)
+                outputs |= {head.name: _shared(head, weights[head.name], x) for head in heads}
+                continue
             layer = jax.tree.map(
                 lambda *parts: jnp.concatenate(parts), *(weights[h.name] for h in heads)
             )
@@ -121,6 +144,10 @@ class Model:
             parts = lax.split(rows, [math.prod(head.shape) for head in heads])
             for head, part in zip(heads, parts, strict=True):
                 outputs[head.name] = part.reshape(head.shape + samples)
+        for head in self.heads:
+            if AVAILABLE in features and head.unavailable is not None:
+                mask = jnp.moveaxis(features[AVAILABLE], -1, 0)
+                outputs[head.name] = jnp.where(mask, outputs[head.name], head.unavailable)
         if self.spreads:
             outputs[SPREAD] = weights[SPREAD].reshape(self.spreads + (1,) * len(samples))
         return outputs
@@ -155,7 +182,6 @@ class Model:
         return self.outputs(weights, self.along(weights, rollout)[1])
 
     def _inputs(self, trunk: nn.Module, obs: Any) -> Any:
-        """Return numbered states as one-hot rows, bytes scaled to [0, 1], and all as floats."""
         if not isinstance(obs, jax.Array):
             if type(trunk).__module__ == MLP.__module__:
                 raise ValueError(
@@ -163,12 +189,28 @@ class Model:
                     f"{type(obs).__name__}; give the agent a network of your own that reads it"
                 )
             return obs
-        if self.spec.num_states is not None:
-            obs = obs.reshape(-1, 1) == jnp.arange(self.spec.num_states)
-        if obs.dtype == bool and type(trunk) is MLP:
-            return obs
-        floats = obs.astype(float).reshape(len(obs), *(obs.shape[1:] or (1,)))
-        return floats / 255 if obs.dtype == jnp.uint8 else floats
+        return encoded(obs, self.spec.num_states, type(trunk) is MLP)
+
+
+def encoded(obs: Array, num_states: int | None, takes_masks: bool) -> Array:
+    """Return numbered states as one-hot rows, bytes scaled to [0, 1], and all as floats.
+
+    Booleans stay so for a trunk that `takes_masks`.
+    """
+    if num_states is not None:
+        obs = obs.reshape(-1, 1) == jnp.arange(num_states)
+    if obs.dtype == bool and takes_masks:
+        return obs
+    floats = obs.astype(float).reshape(len(obs), *(obs.shape[1:] or (1,)))
+    return floats / 255 if obs.dtype == jnp.uint8 else floats
+
+
+def _shared(head: Head, layer: Any, x: Float[Array, "... actions width"]) -> Array:
+    """Apply a head to each action's features, or to their mean if it has no axis of actions."""
+    samples = x.shape[:-2]
+    x = x.mean(-2, keepdims=True) if head.unavailable is None else x
+    rows = x.reshape(math.prod(samples), *x.shape[-2:]) @ layer["kernel"].T + layer["bias"]
+    return rows.T.reshape(head.shape + samples)
 
 
 def _widened(x: Array) -> Array:

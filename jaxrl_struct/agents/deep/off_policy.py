@@ -9,6 +9,7 @@ import optax
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxrl_struct import ops
 from jaxrl_struct.agents.deep.learner import STEP_COUNT, Learner, LearnerState
 from jaxrl_struct.agents.deep.model import is_recurrent
 from jaxrl_struct.agents.deep.policies import chosen
@@ -96,8 +97,7 @@ class OffPolicy(Learner):
 
     def exploration(self, state: LearnerState) -> Array:
         """Return ε."""
-        left = jnp.maximum(self.exploration_steps - state.steps, 0)
-        return self.epsilon + (1 - self.epsilon) * left / jnp.maximum(self.exploration_steps, 1)
+        return ops.falling_epsilon(state.steps, self.epsilon, self.exploration_steps)
 
     def init(self, key: PRNGKeyArray, spec: Spec, obs: Any) -> LearnerState:
         state = super().init(key, spec, obs)
@@ -112,15 +112,13 @@ class OffPolicy(Learner):
 
     def learn(self, key: PRNGKeyArray, state: LearnerState, rollout: Rollout) -> Any:
         rollout = self.as_felt(rollout)
-        replay, state = state.replay.added(_replayable(rollout)), self.end_learning(state)
+        replay, state = self.remembered(state.replay, rollout), self.end_learning(state)
         is_ready = replay.ends.min() >= self.steps_to_learn() // self.num_envs
         state, reports = self.from_newest(state, rollout, is_ready)
 
         def update(turn: Array, carry: tuple[LearnerState, Array]) -> Any:
-            state, runs = carry[0], self.batch_size // self._length
-            batch, is_step = replay.sample(jax.random.fold_in(key, turn), runs, self._length)
-            loss = partial(self._loss, state, batch, is_step, self.targets(state, batch))
-            state, report = self.descended(state, loss)
+            loss = self.replayed(jax.random.fold_in(key, turn), carry[0], replay)
+            state, report = self.descended(carry[0], loss)
             return state, carry[1] + report["value_loss"] / self.updates
 
         state, loss = lax.fori_loop(0, is_ready * self.updates, update, (state, jnp.zeros(())))
@@ -131,15 +129,28 @@ class OffPolicy(Learner):
         reports = {name: jnp.where(is_ready, x, jnp.nan) for name, x in reports.items()}
         return state.replace(steps=steps, target=target, replay=replay), reports
 
+    def remembered(self, replay: Replay, rollout: Rollout) -> Replay:
+        """Return the buffer with a rollout in it."""
+        return replay.added(_replayable(rollout))
+
+    def replayed(self, key: PRNGKeyArray, state: LearnerState, replay: Replay) -> Any:
+        """Draw a batch, and return its loss as a function of the weights."""
+        batch, is_step = replay.sample(key, self.batch_size // self._length, self._length)
+        return partial(self._loss, state, batch, is_step, self.targets(state, batch))
+
+    def error_losses(self, values: Array, targets: Array) -> Array:
+        """Return half of each squared error, or Huber's loss."""
+        if self.error_limit is None:
+            return optax.l2_loss(values, targets)  # type: ignore[return-value]
+        return optax.huber_loss(values, targets, delta=self.error_limit)  # type: ignore[return-value]
+
     def _loss(
         self, state: LearnerState, batch: Rollout, is_step: Array, targets: Array, weights: Any
     ) -> tuple[Array, Signals]:
         values = chosen(state.model.now(weights, batch)["value"], self.tried(batch))
-        if self.error_limit is None:
-            losses = optax.l2_loss(values, targets)
-        else:
-            losses = optax.huber_loss(values, targets, delta=self.error_limit)
-        loss = (is_step * losses).sum() / jnp.maximum(is_step.sum(), 1)
+        # A row that is no step may pair an action with a view that rules it out.
+        losses = self.error_losses(*(jnp.where(is_step, x, 0) for x in (values, targets)))
+        loss = losses.sum() / jnp.maximum(is_step.sum(), 1)
         return loss, {"value_loss": loss}
 
     @property

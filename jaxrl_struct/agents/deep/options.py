@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxrl_struct.agents.deep.learner import POLICY_SCALE
+from jaxrl_struct.agents.deep.learner import policy_head
 from jaxrl_struct.agents.deep.model import Head, Outputs
 from jaxrl_struct.agents.deep.policies import chosen, drawn, policy_of
 from jaxrl_struct.core import Interval
@@ -16,7 +16,7 @@ OPTION_UNIFORMS = 2
 def option_heads(options: int, actions: int, critic_trunk: str = "network") -> tuple[Head, ...]:
     """Return the heads of π(a | s, o), β(s, o) and Q(s, o)."""
     return (
-        Head("policy", (options, actions), POLICY_SCALE),
+        policy_head(options, actions),
         Head("termination", (options,)),
         Head("value", (options,), trunk=critic_trunk),
     )

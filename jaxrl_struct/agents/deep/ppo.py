@@ -5,7 +5,7 @@ from typing import Any
 from jaxtyping import Array
 
 from jaxrl_struct import ops
-from jaxrl_struct.agents.deep.learner import POLICY_SCALE
+from jaxrl_struct.agents.deep.learner import policy_head
 from jaxrl_struct.agents.deep.model import Head, Outputs
 from jaxrl_struct.agents.deep.on_policy import OnPolicy
 from jaxrl_struct.agents.deep.policies import policy_of
@@ -16,7 +16,7 @@ class PPO(OnPolicy):
     """A flat actor-critic with a clipped objective, for discrete or continuous actions."""
 
     def heads(self, actions: int) -> tuple[Head, ...]:
-        return Head("policy", (actions,), POLICY_SCALE), Head("value", (), trunk=self.critic_trunk)
+        return policy_head(actions), Head("value", (), trunk=self.critic_trunk)
 
     def choose(self, noise: Array, state: Any, outputs: Outputs, running: Any, first: Any) -> Any:
         policy = policy_of(outputs)

@@ -42,6 +42,7 @@ class QState(struct.PyTreeNode):
     q: Float[Array, "states actions"]
     steps: Int[Array, ""]
     pending: Pending | Any = None
+    replay: Any = None
 
 
 class ActionValues(Agent):
@@ -52,19 +53,21 @@ class ActionValues(Agent):
         discount: γ.
         epsilon: ε, 0.1 unless given, or a schedule. Give this or `temperature`.
         temperature: T, in softmax(Q / T).
+        initial_value: What every Q starts at. A high one directs exploration.
     """
 
     learning_rate: Any = param(0.5, RATE, fit=(0.0, 1.0))
     discount: Scalar = param(0.99, PROBABILITY)
     epsilon: Any = param(None, optional(RATE))
     temperature: Any = param(None, optional(TEMPERATURE))
+    initial_value: Scalar = param(0.0)
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> QState:
         if self.epsilon is not None and self.temperature is not None:
             raise ValueError(
                 "give epsilon for ε-greedy choice or temperature for softmax, not both"
             )
-        return QState(table(self, spec, spec.num_actions), jnp.int32(0))
+        return QState(table(self, spec, spec.num_actions) + self.initial_value, jnp.int32(0))
 
     def uniforms_per_step(self, spec: Spec) -> int:
         return 1
@@ -96,11 +99,14 @@ class QLearning(ActionValues):
     """Tabular Q-learning: Q[s, a] += α (r + γ max Q[s′, ·] − Q[s, a])."""
 
     def update(self, state: QState, transition: Transition) -> tuple[QState, Signals]:
-        t = transition
+        state, signals = self.backed_up(state, transition)
+        return state.replace(steps=state.steps + 1), signals
+
+    def backed_up(self, state: QState, t: Transition) -> tuple[QState, Signals]:
+        """Apply the rule to one step, new or remembered."""
         value, best = at(state.q, t.obs, t.action), largest(at(state.q, t.next_obs))
         error = ops.td_target(t.reward, self.discount, best, t.terminated) - value
-        state = self.moved(state, t.obs, t.action, error).replace(steps=state.steps + 1)
-        return state, {"value": value, "reward_error": error}
+        return self.moved(state, t.obs, t.action, error), {"value": value, "reward_error": error}
 
 
 class Sarsa(ActionValues):

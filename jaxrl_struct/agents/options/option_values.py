@@ -1,5 +1,6 @@
 """Learning the values of given options (Sutton, Precup & Singh 1999)."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -33,9 +34,15 @@ from jaxrl_struct.core.small import largest
 class Journey(struct.PyTreeNode):
     """Where the running option began, its discounted reward since, and γ to the steps it took."""
 
-    origin: Int[Array, ""]
+    origin: Any
     reward: Float[Array, ""]
     discount: Float[Array, ""]
+
+    def extended(self, t: Transition, discount: Scalar) -> "Journey":
+        """Return the journey after a step, which begins it anew if an option was chosen there."""
+        fresh = Journey(t.obs, jnp.zeros(()), jnp.ones(()))
+        now = jax.tree.map(partial(jnp.where, t.extras["chose_option"]), fresh, self)
+        return Journey(now.origin, now.reward + now.discount * t.reward, now.discount * discount)
 
 
 class OptionState(struct.PyTreeNode):
@@ -156,13 +163,9 @@ class SMDPQLearning(OptionValues):
         return state.replace(q=jnp.where(self.options.initiation, state.q, -jnp.inf))
 
     def update(self, state: OptionState, transition: Transition) -> tuple[OptionState, Signals]:
-        t, option, so_far = transition, transition.extras["option"], state.journey
-        began = t.extras["chose_option"]
-        origin = jnp.where(began, t.obs, so_far.origin)
-        discount = jnp.where(began, 1, so_far.discount)
-        reward = jnp.where(began, 0, so_far.reward) + discount * t.reward
-        journey = Journey(origin, reward, discount * self.discount)
-
+        t, option = transition, transition.extras["option"]
+        journey = state.journey.extended(t, self.discount)
+        origin, reward = journey.origin, journey.reward
         value, best = at(state.q, origin, option), self.best_value(state, t.next_obs)
         stopped = t.terminated | t.truncated | self.stops(state, t.next_obs)
         error = jnp.where(

@@ -12,7 +12,7 @@ from gymnax.environments import minatar, spaces
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
-from jaxrl_struct.core import DeepAgent, Environment, Spec
+from jaxrl_struct.core import DeepAgent, Environment, Spec, Wrapper
 from jaxrl_struct.core.batching import in_any_lane, where_rows
 from jaxrl_struct.envs.atari import Atari, Consoles
 from jaxrl_struct.envs.seaquest import Seaquest
@@ -59,9 +59,15 @@ class Arena:
 
     def untrained(self, key: PRNGKeyArray, agent: DeepAgent, params: Any) -> Any:
         """Return the state of an agent with no experience."""
-        shapes = jax.eval_shape(self.reset, key, params, NO_HANDLE)[0]
+        arena = self.set_by(agent, None, True)
+        shapes = jax.eval_shape(lambda key: arena.reset(key, params, NO_HANDLE)[0], key)
         obs = jax.tree.map(jnp.zeros_like, shapes)
-        return jax.tree.map(strongly_typed, agent.init(key, self.spec(params), obs))
+        return jax.tree.map(strongly_typed, agent.init(key, arena.spec(params), obs))
+
+    def set_by(self, agent: DeepAgent, state: Any, learning: bool) -> "Arena":
+        """Return copies of the environment as the agent plays it."""
+        env = agent.practice(self.env, state, learning)
+        return self if env is self.env else Arena(env, self.count)
 
     def opened(self) -> AbstractContextManager[Any]:
         """Hold whatever lives outside JAX, and yield the handle that `reset` takes."""
@@ -116,6 +122,14 @@ class Arcade(Arena):
 
     consoles: Consoles
 
+    def set_by(self, agent: DeepAgent, state: Any, learning: bool) -> Arena:
+        if super().set_by(agent, state, learning) is not self:
+            raise ValueError(
+                f"{type(agent).__name__} sets its own starts or goals, which Atari's emulator "
+                "does not allow; use a MinAtar game"
+            )
+        return self
+
     def opened(self) -> AbstractContextManager[Any]:
         return self.consoles.switched_on()
 
@@ -138,4 +152,6 @@ def arena_of(env: Environment, params: Any, count: int) -> Arena:
 
 def has_hidden_structure(env: Any) -> bool:
     """Return whether an environment is ours or wraps one, so that `reset` draws a whole run."""
+    if isinstance(env, Wrapper):
+        return has_hidden_structure(env.env)
     return hasattr(getattr(env, "env", env), "next_episode")

@@ -61,12 +61,12 @@ class Trainer:
         """Return a run at the start of its episodes, from a `trained` state if given."""
         stream = partial(jax.random.fold_in, key)
         before = 0 if trained is None else trained.steps
-        world = self.arena.reset(stream(_RESET), params, handle)
         state = self.arena.untrained(stream(_WEIGHTS), agent, params)
         failed = jnp.array(False)
         if trained is not None:
             trained = typed_like(state, restored(jax.tree.leaves(stored(trained)), state), "start")
             state, failed = trained, jnp.logical_not(agent.recognises(trained, state))
+        world = self.arena.set_by(agent, state, self.learn).reset(stream(_RESET), params, handle)
         counts = jnp.zeros(agent.num_envs, jnp.int32)
         carry, play = agent.blank_carry(state, world[0]), jax.random.fold_in(stream(_PLAY), before)
         run = Training(play, state, carry, world, counts == 0, jnp.int32(0), counts, failed)
@@ -86,7 +86,7 @@ class Trainer:
             agent.learn(learn_key, run.state, rollout) if self.learn else (run.state, {})
         )
         is_real = jnp.issubdtype(rollout.action.dtype, jnp.floating)
-        actions = self.arena.spec(params).num_actions
+        actions = self.arena.set_by(agent, None, self.learn).spec(params).num_actions
         valid = (
             jnp.isfinite(rollout.action)
             if is_real
@@ -112,7 +112,8 @@ class Trainer:
 
     @partial(jax.jit, static_argnums=0)
     def _played(self, key: PRNGKeyArray, run: Training, agent: DeepAgent, params: Any) -> Any:
-        arena, steps, envs = self.arena, agent.rollout_length, agent.num_envs
+        arena = self.arena.set_by(agent, run.state, self.learn)
+        steps, envs = agent.rollout_length, agent.num_envs
         noise_key, world_key = jax.random.split(key)
         shape = steps, agent.uniforms_per_step(arena.spec(params)), envs
         noise = jax.random.uniform(noise_key, shape, minval=2.0**-24)
