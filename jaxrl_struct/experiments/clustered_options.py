@@ -16,10 +16,10 @@ from jaxrl_struct import plots
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.clustered_options_agents import AGENTS, EQUAL_BACKUPS, tuned
 from jaxrl_struct.experiments.parallel import side_by_side
-from jaxrl_struct.experiments.report import OURS, Claim, Report, mean_matches
+from jaxrl_struct.experiments.report import OURS, TARGET, Claim, Report, at_most, mean_matches
 from jaxrl_struct.running import first_states, sweep
 
-SIMPLER, TARGET = "a simpler program of ours", "our target"
+SIMPLER = "a simpler program of ours"
 MAIN, PER_CONTEXT, AMPLE = "clustered options", "skills per context", "cached planner, 300"
 EQUAL_PLANNERS = ("replanner", "cached planner")
 IN_LARGE_WORLD = (MAIN, "no options", *EQUAL_PLANNERS, "cached planner, 36", AMPLE)
@@ -115,8 +115,9 @@ def run(quick: bool = False) -> Report:
         *(claim for rooms in SMALL_WORLDS for claim in _totals(rooms, runs[rooms])),
         *_new_pairs(runs[LARGE_WORLD], size.watched(LARGE_WORLD, size.seeds(4) // 5)),
         _twins_apart(size),
-        _at_most(
+        at_most(
             "unrelated contexts: steps over those of skills per context",
+            TARGET,
             1.1,
             _total(unrelated[MAIN]).mean() / _total(unrelated[PER_CONTEXT]).mean(),
         ),
@@ -142,19 +143,15 @@ def _first(runs: xr.Dataset) -> xr.DataArray:
     return _in_new_pairs(runs).sel(episode_of_a_new_pair=1)
 
 
-def _at_most(claim: str, limit: float, measured: Any, source: str = TARGET) -> Claim:
-    return Claim(f"{claim}, at most", source, limit, float(measured), float(measured) <= limit)
-
-
 def _totals(rooms: int, runs: dict[str, xr.Dataset]) -> list[Claim]:
     ours, twins = _total(runs[MAIN]), runs[MAIN]["has_twins"]
-    claims = [_at_most(f"{rooms} rooms: steps", SIMPLER_TOTALS[MAIN][rooms], ours.mean(), SIMPLER)]
+    claims = [at_most(f"{rooms} rooms: steps", SIMPLER, SIMPLER_TOTALS[MAIN][rooms], ours.mean())]
     for name in list(SIMPLER_TOTALS)[1:]:
         best = min(float(_total(runs[name]).mean()), SIMPLER_TOTALS[name][rooms])
         claim = f"{rooms} rooms: steps over those of the better {name}, ours or the simpler"
-        claims.append(_at_most(claim, 0.5, ours.mean() / best))
+        claims.append(at_most(claim, TARGET, 0.5, ours.mean() / best))
     claim = f"{rooms} rooms: steps of runs with twin dynamics over the others'"
-    claims.append(_at_most(claim, 1.2, ours[twins].mean() / ours[~twins].mean()))
+    claims.append(at_most(claim, TARGET, 1.2, ours[twins].mean() / ours[~twins].mean()))
     return claims + [
         mean_matches(f"{rooms} rooms: steps of {name}", OURS, _total(runs[name]), *reference)
         for name, reference in REGRESSION[rooms].items()
@@ -165,12 +162,15 @@ def _new_pairs(runs: dict[str, xr.Dataset], watched: xr.Dataset) -> list[Claim]:
     label = f"{LARGE_WORLD} rooms, first episode of a new pair"
     best = min(float(_first(runs[name]).mean()) for name in EQUAL_PLANNERS)
     return [
-        _at_most(
+        at_most(
             f"{label}: steps over those of the best planner with equal backups",
+            TARGET,
             0.5,
             _first(runs[MAIN]).mean() / best,
         ),
-        _at_most(f"{LARGE_WORLD} rooms: backups a step", EQUAL_BACKUPS, watched["backups"].mean()),
+        at_most(
+            f"{LARGE_WORLD} rooms: backups a step", TARGET, EQUAL_BACKUPS, watched["backups"].mean()
+        ),
         *(
             mean_matches(f"{label}: steps of {name}", OURS, _first(runs[name]), *reference)
             for name, reference in REGRESSION[LARGE_WORLD].items()
@@ -191,7 +191,9 @@ def _twins_apart(size: Size) -> Claim:
         usual = {kind: np.bincount(found[true == kind]).argmax() for kind in np.unique(true)}
         doors = {(cluster, *hidden.closed[seed, kind]) for kind, cluster in usual.items()}
         merged.append(len(doors) > len(set(usual.values())))
-    return _at_most("4 rooms: share of runs with twins that merge them", 0.1, np.mean(merged))
+    return at_most(
+        "4 rooms: share of runs with twins that merge them", TARGET, 0.1, np.mean(merged)
+    )
 
 
 def _by_agent(runs: dict[str, xr.Dataset]) -> xr.Dataset:

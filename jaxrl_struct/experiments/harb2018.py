@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from jaxrl_struct import plots
 from jaxrl_struct.experiments.minatar_protocol import AGENTS, score, trained
 from jaxrl_struct.experiments.parallel import each_at_once
-from jaxrl_struct.experiments.report import Claim, Report
+from jaxrl_struct.experiments.report import TARGET, Report, at_least, at_most
 
-COST, TARGET = 0.02, "our target"
+COST = 0.02
 FLOORS = {
     ("Breakout", "A2OC"): 6.0,
     ("Breakout", "PPOC"): 5.0,
@@ -33,13 +33,11 @@ def run(quick: bool = False) -> Report:
     runs, claims = each_at_once(train, list(FLOORS)[: 1 if quick else None]), []
     for (game, name), each in runs.items():
         floor, found = FLOORS[game, name], float(score(each).sel(deliberation_cost=COST).mean())
-        claims.append(
-            Claim(f"{game}, {name}: return, at least", TARGET, floor, found, found >= floor)
-        )
+        claims.append(at_least(f"{game}, {name}: return", TARGET, floor, found))
         if (game, name) in ALSO_WITHOUT_COST:
             free, costly = each["termination_rate"].isel(step=-1).mean("seed").values.tolist()
-            claim = f"{game}, {name}: terminations with the cost over those without, at most"
-            claims.append(Claim(claim, TARGET, 0.5, costly / free, costly <= free / 2))
+            claim = f"{game}, {name}: terminations with the cost over those without"
+            claims.append(at_most(claim, TARGET, 0.5, costly / free))
     files = {f"{game}_{name}": each for (game, name), each in runs.items()}
     return Report(claims, {"harb2018": _figure(runs)}, files)
 

@@ -9,9 +9,9 @@ from jaxrl_struct.experiments.minatar_protocol import (
     score,
 )
 from jaxrl_struct.experiments.minatar_settings import tuned_runs
-from jaxrl_struct.experiments.report import Claim, Report
+from jaxrl_struct.experiments.report import TARGET, Claim, Report
 
-TARGET, GAMES_TO_MATCH = "our target", 3
+GAMES_TO_MATCH = 3
 MATCHES_ON = ("Asterix", "Breakout")
 """The games on which the target is known to be met."""
 

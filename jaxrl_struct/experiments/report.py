@@ -14,6 +14,7 @@ from jaxrl_struct.running import save
 
 STANDARD_ERRORS = 4
 OURS, CLOSED_FORM = "our regression value", "closed form"
+TARGET = "our target"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,6 +41,18 @@ def matches(
     return Claim(
         claim, source, reference, float(measured), abs(float(measured) - reference) <= tolerance
     )
+
+
+def at_least(claim: str, source: str, floor: float, measured: Any, expected: bool = True) -> Claim:
+    """Claim that a result reaches a floor."""
+    floor, measured = float(floor), float(measured)
+    return Claim(f"{claim}, at least", source, floor, measured, measured >= floor, expected)
+
+
+def at_most(claim: str, source: str, limit: float, measured: Any, expected: bool = True) -> Claim:
+    """Claim that a result stays within a limit."""
+    limit, measured = float(limit), float(measured)
+    return Claim(f"{claim}, at most", source, limit, measured, measured <= limit, expected)
 
 
 def same(

@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 
 from jaxrl_struct.agents import QLearning
 from jaxrl_struct.envs import make
-from jaxrl_struct.experiments.report import Claim, Report
+from jaxrl_struct.experiments.report import TARGET, Claim, Report
 from jaxrl_struct.tuning import Bayesian, LogUniform, RandomSearch, SweepScore, Uniform, tune
 
-TARGET, ROUNDS, BATCH, SEARCHES = "our target", 10, 4, 20
+ROUNDS, BATCH, SEARCHES = 10, 4, 20
 STRATEGIES = {"Bayesian": Bayesian(), "random": RandomSearch()}
 BRANIN = {"x": Uniform(-5, 10), "y": Uniform(0, 15)}
 BRANIN_MINIMUM, MOST_REGRET = 5 / (4 * math.pi), 0.02

@@ -14,10 +14,17 @@ from matplotlib.figure import Figure
 from jaxrl_struct import plots
 from jaxrl_struct.agents import AlphaZero
 from jaxrl_struct.envs.tic_tac_toe import solved_positions
-from jaxrl_struct.experiments.report import CLOSED_FORM, OURS, Claim, Report, matches
+from jaxrl_struct.experiments.report import (
+    CLOSED_FORM,
+    OURS,
+    TARGET,
+    Claim,
+    Report,
+    at_least,
+    matches,
+)
 from jaxrl_struct.running import Player, self_play
 
-TARGET = "our target"
 POSITIONS, RANDOM_SHARE = 4520, 0.57965
 SEEDS, STAGES = 3, 6
 # Long random openings show the network the positions that a random opponent leads to.
@@ -83,5 +90,4 @@ def _share_won(run: xr.Dataset) -> float:
 
 
 def _worst_seed(claim: str, scores: xr.DataArray, floor: float) -> Claim:
-    worst = float(scores.isel(iterations=-1).min())
-    return Claim(f"{claim}, in the worst seed, at least", TARGET, floor, worst, worst >= floor)
+    return at_least(f"{claim}, in the worst seed", TARGET, floor, scores.isel(iterations=-1).min())

@@ -12,10 +12,10 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from jaxrl_struct import plots
-from jaxrl_struct.experiments.report import Claim, Report
+from jaxrl_struct.experiments.report import TARGET, Claim, Report
 from jaxrl_struct.tuning import Controller, OneOf, RandomSearch, Recall, cell_space, scores, tune
 
-TARGET, ROUNDS, BATCH, SEARCHES = "our target", 30, 16, 3
+ROUNDS, BATCH, SEARCHES = 30, 16, 3
 STRATEGIES = {"controller": Controller(), "random": RandomSearch()}
 HIDDEN = (2, 0, 3, 3, 1, 0, 2, 1, 3, 0)
 LAST, TOP, LEAD, MATCHED = 100, 5, 0.1, 0.9

@@ -8,7 +8,7 @@ from flax import linen as nn
 from jaxtyping import Array, Float, Int
 
 from jaxrl_struct.core.small import largest, total
-from jaxrl_struct.core.staging import opaque
+from jaxrl_struct.core.staging import once
 from jaxrl_struct.networks.trunks import he_normal
 
 _PARTS = ("objects", "present", "pairs", "commands")
@@ -30,17 +30,22 @@ class CommandNetwork(nn.Module):
         if not isinstance(obs, Mapping) or not obs.keys() >= set(_PARTS):
             raise ValueError(f"CommandNetwork needs observations with {_PARTS}, as Battle's are")
 
-        def dense(x: Array, use_bias: bool = True) -> Array:
-            return nn.Dense(self.width, use_bias, kernel_init=he_normal)(x)
-
-        # Objects come first, so that pooling adds whole slices.
-        objects, present = obs["objects"].swapaxes(0, 1), obs["present"].T[..., None, None]
-        pairs = jnp.moveaxis(obs["pairs"], 2, 0)
-        x = _on_all(_elu, dense(objects)[:, :, None] + dense(pairs, False))
-        x = _on_all(jnp.tanh, dense(x))
-        mean = total(jnp.where(present, x, 0)) / jnp.maximum(present.sum(0), 1)
-        joined = jnp.concatenate([mean, largest(jnp.where(present, x, -1)), obs["commands"]], -1)
-        return nn.relu(dense(_on_all(_elu, dense(joined))))
+        # Features come first and then objects, so that every loop runs along whole vectors.
+        pairs, (batch, actions, _) = obs["pairs"].transpose(3, 2, 0, 1), obs["commands"].shape
+        objects = jnp.broadcast_to(
+            obs["objects"].T[..., None], (obs["objects"].shape[2], *pairs.shape[1:])
+        )
+        x = once(jnp.concatenate([objects, pairs]).reshape(-1, pairs[0].size))
+        x = jnp.tanh(_Layer(self.width)(_elu(_Layer(self.width)(x))))
+        x = once(x).reshape(self.width, -1, batch * actions)
+        present = once(jnp.repeat(obs["present"].T, actions, 1).astype(x.dtype))
+        mean = total(present * x, 1) / jnp.maximum(total(present), 1)
+        most = largest(present * (x + 1), 1) - 1
+        x = jnp.concatenate(
+            [once(mean), once(most), obs["commands"].reshape(batch * actions, -1).T]
+        )
+        x = nn.relu(_Layer(self.width)(_elu(_Layer(self.width)(x))))
+        return x.T.reshape(batch, actions, self.width)
 
     @nn.nowrap
     def narrowed(self, obs: Any, action: Int[Array, " batch"]) -> Any:
@@ -49,9 +54,15 @@ class CommandNetwork(nn.Module):
         return obs | {name: obs[name][rows, action][:, None] for name in ("pairs", "commands")}
 
 
-def _on_all(function: Any, x: Array) -> Array:
-    """Apply a function in one long loop; on a CPU one along a short last axis stays scalar."""
-    return opaque(function)(x.ravel()).reshape(x.shape)
+class _Layer(nn.Module):
+    """A dense layer on [features, samples]."""
+
+    width: int
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        kernel = self.param("kernel", he_normal, (len(x), self.width))
+        return kernel.T @ x + self.param("bias", nn.initializers.zeros, (self.width, 1))
 
 
 def _elu(x: Array) -> Array:

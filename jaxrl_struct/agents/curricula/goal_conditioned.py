@@ -86,7 +86,6 @@ class GoalConditioned(PPO):
     """
 
     network = MLP((64, 64))
-    entropy_weight = 0.0
     goals_per_round: int = static(96, GOAL_COUNT)
     rollouts_per_round: int = param(16, COUNT)
     lowest_success: Scalar = param(0.1, PROBABILITY)

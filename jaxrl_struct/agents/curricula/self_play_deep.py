@@ -43,8 +43,9 @@ class AsymmetricSelfPlay(SelfPlayRules, PPO):
     not discounted. Alice is paid when she stops, from the return that Bob then has.
     """
 
-    network = MLP((100, 50), jnp.tanh)
-    entropy_weight = 0.003
+    network = MLP((64, 64))
+    learning_rate = 0.006
+    entropy_weight = 0.03
     value_weight = 0.2
 
     def check(self, env: Any, params: Any) -> None:
@@ -59,17 +60,19 @@ class AsymmetricSelfPlay(SelfPlayRules, PPO):
     def returns(self, ahead: Outputs, rollout: Rollout) -> Array:
         r, now, after = rollout, rollout.obs, rollout.next_obs
 
-        def earned(rewards: Array, ends: Any) -> Array:
+        def earned(rewards: Array, ends: Any, trace_decay: Any) -> Array:
             discount = jnp.where(now.role == TARGET, self.discount, 1.0)
             return ops.lambda_returns(
-                rewards, ahead["value"], ends, r.truncated, discount, self.trace_decay
+                rewards, ahead["value"], ends, r.truncated, discount, trace_decay
             )
 
-        bob = earned(r.reward - self.scale * (after.bob_steps - now.bob_steps), r.terminated)
+        cost = self.scale * (after.bob_steps - now.bob_steps)
+        bob = earned(r.reward - cost, r.terminated, self.trace_decay)
         if self.alice != "learned":
             return jnp.where(now.role == ALICE, 0, bob)
+        # Her values cannot see the clock, so bootstrapping would teach her never to stop.
         stops = after.role != ALICE
-        alice = earned(stops * self.alice_reward(after.alice_steps, bob), stops)
+        alice = earned(stops * self.alice_reward(after.alice_steps, bob), stops, 1.0)
         return jnp.where(now.role == ALICE, alice, bob)
 
     def learn(self, key: PRNGKeyArray, state: LearnerState, rollout: Rollout) -> Any:

@@ -49,6 +49,14 @@ class View(struct.PyTreeNode):
     alice_steps: Int[Array, ""]
     bob_steps: Int[Array, ""]
     matched: Bool[Array, ""]
+    num_actions: int = struct.field(pytree_node=False)
+    bob_stops: bool = struct.field(pytree_node=False)
+
+    @property
+    def available(self) -> Bool[Array, "... actions"]:
+        """The actions on offer. Where stop was added to the task's, last, it is Alice's alone."""
+        may_stop = (self.role[..., None] == ALICE) | self.bob_stops
+        return may_stop | (jnp.arange(self.num_actions) < self.num_actions - 1)
 
 
 class GameState(struct.PyTreeNode):
@@ -137,7 +145,16 @@ class Game(Wrapper):
         )
         (seen, goal), zero = self._parts(obs, params), jnp.int32(0)
         role = jnp.int32(jnp.where(plays, ALICE, TARGET))
-        view = View(seen, _either(plays, seen, goal), role, zero, zero, jnp.array(False))
+        view = View(
+            seen,
+            _either(plays, seen, goal),
+            role,
+            zero,
+            zero,
+            jnp.array(False),
+            self.action_space(params).n,
+            self._is_announced,
+        )
         return view, GameState(inner, inner, view)
 
     def step_with(self, noise: Noise, state: GameState, action: Any, params: Any) -> Step:
@@ -150,7 +167,7 @@ class Game(Wrapper):
         endless = params.replace(max_steps_in_episode=LARGEST_INTEGER)
         halts = ~is_target & (terminated | self.env.is_truncated(moved, endless))
         seen = self._parts(obs, params)[0]
-        matched = is_bob & (stops if self._is_announced else ~stops)
+        matched = is_bob & (stops | (not self._is_announced))
         seen, inner = _either(stops & ~is_target, (view.seen, state.inner), (seen, moved))
         matched &= self._match(seen, view.goal)
         seen, inner = _either(halts & is_alice, (view.seen, state.inner), (seen, inner))
@@ -165,9 +182,13 @@ class Game(Wrapper):
             seen, goal, inner = _either(hands_over, (goal, seen, state.start), (seen, goal, inner))
         if not self._is_announced:
             matched |= hands_over & self._match(seen, goal)
-        bob_steps = jnp.where(fails, allowed, bob_steps)
-        view = View(
-            seen, goal, jnp.where(hands_over, BOB, view.role), alice_steps, bob_steps, matched
+        view = view.replace(
+            seen=seen,
+            goal=goal,
+            role=jnp.where(hands_over, BOB, view.role),
+            alice_steps=alice_steps,
+            bob_steps=jnp.where(fails, allowed, bob_steps),
+            matched=matched,
         )
         ends = jnp.where(is_target, terminated, matched | fails | (hands_over & (allowed <= 0)))
         return view, GameState(inner, state.start, view), jnp.where(is_target, reward, 0), ends, {}

@@ -30,7 +30,7 @@ class SelfPlayState(struct.PyTreeNode):
 
     Attributes:
         preferences: Alice's and then Bob's, by state and goal. A last goal stands for the target
-            task where that shows none.
+            task where that shows none. Bob's are −∞ for a stop that is Alice's alone.
         slopes: The gradient, summed over the batch so far.
         baselines, returns: For Alice, Bob and the target task: running means, and this episode's.
         trail: Each of its steps' role, state, goal and action.
@@ -82,7 +82,8 @@ class TabularSelfPlay(SelfPlayRules, Agent):
         visits, zero, by_role = table(self, spec), jnp.int32(0), jnp.zeros(3)
         zeros = jnp.zeros((2, len(visits), len(visits) + (not spec.shows_goal), spec.num_actions))
         trail = jnp.zeros((self.longest_episode, 4), jnp.int32)
-        return SelfPlayState(zeros, zeros, by_role, visits, trail, zero, by_role, zero)
+        preferences = zeros if spec.shows_goal else zeros.at[BOB, ..., -1].set(-jnp.inf)
+        return SelfPlayState(preferences, zeros, by_role, visits, trail, zero, by_role, zero)
 
     def uniforms_per_step(self, spec: Any) -> int:
         return 1

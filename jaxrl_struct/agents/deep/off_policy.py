@@ -105,14 +105,18 @@ class OffPolicy(Learner):
 
     def begin_learning(self, state: LearnerState, rollout: Rollout) -> LearnerState:
         rows, frames = self.replay_size // self.num_envs, getattr(state.model.spec, "frames", 1)
-        return state.replace(replay=Replay.empty(_replayable(rollout), rows, frames))
+        like = jax.eval_shape(self.replayable, self.end_learning(state), rollout)
+        return state.replace(replay=Replay.empty(like, rows, frames))
 
     def end_learning(self, state: LearnerState) -> LearnerState:
         return state.replace(replay=None)
 
     def learn(self, key: PRNGKeyArray, state: LearnerState, rollout: Rollout) -> Any:
         rollout = self.as_felt(rollout)
-        replay, state = self.remembered(state.replay, rollout), self.end_learning(state)
+        replay, state = (
+            state.replay.added(self.replayable(state, rollout)),
+            self.end_learning(state),
+        )
         is_ready = replay.ends.min() >= self.steps_to_learn() // self.num_envs
         state, reports = self.from_newest(state, rollout, is_ready)
 
@@ -129,9 +133,10 @@ class OffPolicy(Learner):
         reports = {name: jnp.where(is_ready, x, jnp.nan) for name, x in reports.items()}
         return state.replace(steps=steps, target=target, replay=replay), reports
 
-    def remembered(self, replay: Replay, rollout: Rollout) -> Replay:
-        """Return the buffer with a rollout in it."""
-        return replay.added(_replayable(rollout))
+    def replayable(self, state: LearnerState, rollout: Rollout) -> Rollout:
+        """Return what the buffer keeps. It drops the observation in which an episode terminated."""
+        extras = {name: x for name, x in rollout.extras.items() if name in ("memory", "option")}
+        return rollout.replace(extras=extras)
 
     def replayed(self, key: PRNGKeyArray, state: LearnerState, replay: Replay) -> Any:
         """Draw a batch, and return its loss as a function of the weights."""
@@ -156,8 +161,3 @@ class OffPolicy(Learner):
     @property
     def _length(self) -> int:
         return self.sequence_length or (_RECURRENT_LENGTH if is_recurrent(self.network) else 1)
-
-
-def _replayable(rollout: Rollout) -> Rollout:
-    extras = {name: x for name, x in rollout.extras.items() if name in ("memory", "option")}
-    return rollout.replace(extras=extras)

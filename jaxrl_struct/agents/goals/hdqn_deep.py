@@ -5,20 +5,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxrl_struct import ops
 from jaxrl_struct.agents.deep.dqn import DQN
 from jaxrl_struct.agents.deep.learner import LearnerState
-from jaxrl_struct.agents.deep.model import Head, Model, is_recurrent
+from jaxrl_struct.agents.deep.model import Head, Model, encoded, is_recurrent
 from jaxrl_struct.agents.deep.policies import chosen, drawn
 from jaxrl_struct.agents.deep.replay import Replay
 from jaxrl_struct.agents.goals.conditions import holding, resolved
 from jaxrl_struct.agents.goals.hierarchy import (
     Hierarchy,
     choosable,
-    controller_targets,
     meta_target,
 )
 from jaxrl_struct.agents.options.option_values import Journey
@@ -37,6 +37,18 @@ class TwoReplays(Replay):
     journeys: Journey
 
 
+class _Viewing(nn.Module):
+    """A trunk that is shown each one-hot state's view instead."""
+
+    trunk: nn.Module
+    view: tuple[int, ...]
+    count: int
+
+    def __call__(self, states: Array) -> Array:
+        views = jnp.where(states, jnp.array(self.view), 0).sum(1)
+        return self.trunk(encoded(views, self.count, type(self.trunk) is MLP))
+
+
 class HDQN(Hierarchy, DQN):
     """h-DQN: one network picks among the user's goals, and another learns to reach them.
 
@@ -45,6 +57,8 @@ class HDQN(Hierarchy, DQN):
     """
 
     epsilon = 0.1
+    target_period = 512
+    controller_discount = 0.9
     meta_network: Any = static(MLP((64,)), network_domain)
     meta_replay_size: int = static(2048, SIZE)
     meta_batch_size: int = static(64, SIZE)
@@ -65,6 +79,11 @@ class HDQN(Hierarchy, DQN):
         goals = resolved("goals", self.goals, spec.num_states)
         state = DQN.init(self.replace(goals=goals), key, spec, obs)
         return state.replace(goals=jnp.zeros(len(goals)))  # their rates of success
+
+    def trunk(self, name: str, spec: Spec) -> Any:
+        trunk, views = super().trunk(name, spec), self.num_views(spec.num_states)
+        is_viewed = name == "network" and views != spec.num_states
+        return _Viewing(trunk, self.controller_view, views or 0) if is_viewed else trunk
 
     def heads(self, actions: int) -> tuple[Head, ...]:
         goals = len(self.goals)
@@ -94,8 +113,12 @@ class HDQN(Hierarchy, DQN):
 
     def targets(self, state: LearnerState, batch: Rollout) -> Array:
         best = largest(state.model.ahead(state.target, batch)["value"])
-        met = self._met(state.model, batch.next_obs, 2)
-        return controller_targets(best, met, batch.terminated, self.discount)
+        met = jnp.moveaxis(batch.extras["met"], -1, 0)
+        return self.controller_targets(best, met, batch.terminated)
+
+    def replayable(self, state: LearnerState, rollout: Rollout) -> Rollout:
+        met = self._met(state.model, rollout.next_obs, 2)
+        return rollout.replace(extras={"met": jnp.moveaxis(met, 0, -1)})
 
     def begin_learning(self, state: LearnerState, rollout: Rollout) -> LearnerState:
         state = super().begin_learning(state, rollout)

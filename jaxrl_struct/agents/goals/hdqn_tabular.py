@@ -12,7 +12,6 @@ from jaxrl_struct.agents.goals.conditions import holding, resolved
 from jaxrl_struct.agents.goals.hierarchy import (
     Hierarchy,
     choosable,
-    controller_targets,
     meta_target,
 )
 from jaxrl_struct.agents.options.option_values import Journey
@@ -26,10 +25,8 @@ from jaxrl_struct.core import (
     Signals,
     Spec,
     Transition,
-    optional,
     param,
     rate_at,
-    static,
 )
 from jaxrl_struct.core.small import largest
 
@@ -53,13 +50,10 @@ class TabularHDQN(Hierarchy, Replaying):
     Only the controller replays.
 
     Attributes:
-        controller_view: A number for each state. The controller cannot tell apart states with the
-            same number, and so reuses its skills among them.
         epsilon, exploration_steps: The meta-controller's ε falls in a line from 1 to the first
             over the second.
     """
 
-    controller_view: Any = static(None, optional(Interval(0, integer=True, ranks=(1,))))
     learning_rate: Any = param(0.5, RATE)
     meta_learning_rate: Any = param(0.1, RATE)
     discount: Scalar = param(0.99, PROBABILITY)
@@ -68,14 +62,10 @@ class TabularHDQN(Hierarchy, Replaying):
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> HierarchyState:
         states = len(table(self, spec))
-        goals, view = len(resolved("goals", self.goals, states)), self.controller_view
-        if view is not None and (len(view) != states or max(view) >= states):
-            raise ValueError(f"controller_view must have {states} numbers, each below {states}")
+        goals = len(resolved("goals", self.goals, states))
         zero = jnp.int32(0)
         return HierarchyState(
-            controller=jnp.zeros(
-                (states if view is None else max(view) + 1, spec.num_actions, goals)
-            ),
+            controller=jnp.zeros((self.num_views(states), spec.num_actions, goals)),
             meta=table(self, spec, goals),
             success=jnp.zeros(goals),
             option=jnp.int32(NO_OPTION),
@@ -131,9 +121,7 @@ class TabularHDQN(Hierarchy, Replaying):
     def _practised(self, state: HierarchyState, t: Transition) -> HierarchyState:
         """Return the state after the controller has learned about all goals from one step."""
         best, here = largest(at(state.controller, self._viewed(t.next_obs))), self._viewed(t.obs)
-        targets = controller_targets(
-            best, self._met(state, t.next_obs), t.terminated, self.discount
-        )
+        targets = self.controller_targets(best, self._met(state, t.next_obs), t.terminated)
         values = at(state.controller, here, t.action)
         values += rate_at(self.learning_rate, state.steps) * (targets - values)
         return state.replace(controller=put(state.controller, values, here, t.action))

@@ -4,6 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 from flax import struct
+from jax.lax import optimization_barrier as barrier
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxrl_struct import ops
@@ -133,7 +134,11 @@ class IntrinsicSkills(Agent):
         t, s, rate = transition, state.skills, rate_at(self.learning_rate, state.steps)
         occurred = self._holding(state, t.next_obs) & ~state.held
         stops, paid = occurred | t.terminated, t.reward - self.step_cost
-        slot = _slots(s.outcomes, t.next_obs) & occurred
+        # Each barrier keeps XLA from working values out again for every entry that uses them.
+        occurred, stops, place = barrier((occurred, stops, _slots(s.outcomes, t.next_obs)))
+        slot = barrier(
+            1.0 * (jnp.arange(len(s.outcomes))[:, None] == jnp.where(occurred, place, _FREE))
+        )
         arrivals, rewards = at(s.arrivals, t.obs), at(s.rewards, t.obs)
         surprise = occurred * (1 - total(slot * arrivals) / self.discount)
         intrinsic = self.intrinsic_scale * jnp.maximum(surprise, 0)
@@ -144,6 +149,7 @@ class IntrinsicSkills(Agent):
         value = at(values, t.action)
         target = ops.td_target(t.reward + self.discount * occurred, self.discount, best, stops)
         follows = rate * (available & (value >= largest(values)))
+        follows, available, target, intrinsic = barrier((follows, available, target, intrinsic))
         value += rate * available * (target - value)
         ends_in = ops.td_target(
             self.discount * slot, self.discount, at(s.arrivals, t.next_obs), stops
@@ -153,12 +159,15 @@ class IntrinsicSkills(Agent):
         rewards += follows * (on_the_way - rewards)
 
         q, ahead = at(state.q, t.obs), largest(_available(at(state.q, t.next_obs), onwards))
-        worth = jnp.where(slot, jnp.where(t.terminated, 0, ahead), s.outcome_values)
-        outcomes, actions = jnp.where(slot, t.next_obs, s.outcomes), len(values)
+        arrivals, rewards, ahead = barrier((arrivals, rewards, jnp.where(t.terminated, 0, ahead)))
+        worth = jnp.where(slot > 0, ahead, s.outcome_values)
+        outcomes, actions = jnp.where(slot > 0, t.next_obs, s.outcomes), len(values)
         direct = ops.td_target(paid + total(intrinsic), self.discount, ahead, t.terminated)
-        targets = jnp.concatenate([jnp.full(actions, direct), rewards + total(arrivals * worth)])
+        direct, modelled = barrier((direct, rewards + total(arrivals * worth)))
+        targets = jnp.concatenate([jnp.full(actions, direct), modelled])
         learns = jnp.concatenate([jnp.arange(actions) == t.action, available])
-        q += rate * learns * (targets - q)
+        q = barrier(q + rate * learns * (targets - q))
+        here = barrier(largest(_available(q, available)))
 
         skills = Skills(
             initiation=put(s.initiation, available, t.obs),
@@ -166,7 +175,7 @@ class IntrinsicSkills(Agent):
             rewards=put(s.rewards, rewards, t.obs),
             arrivals=put(s.arrivals, arrivals, t.obs),
             outcomes=outcomes.astype(jnp.int32),
-            outcome_values=jnp.where(outcomes == t.obs, largest(_available(q, available)), worth),
+            outcome_values=jnp.where(outcomes == t.obs, here, worth),
         )
         learned = state.replace(q=put(state.q, q, t.obs), skills=skills, steps=state.steps + 1)
         return learned, t.extras | {"events": occurred, "intrinsic_reward": intrinsic}
@@ -180,8 +189,8 @@ def _available(q: Float[Array, " choices"], initiation: Bool[Array, " events"]) 
     return jnp.where(mask, q, -jnp.inf)
 
 
-def _slots(outcomes: Int[Array, "slots events"], reached: Array) -> Bool[Array, "slots events"]:
-    """Mark each event's slot for a state: its own, or else the first free one, or else the last."""
-    places = jnp.arange(len(outcomes))[:, None]
-    fits = (outcomes == reached) | (outcomes == _FREE)  # free slots come after all others
-    return places == -largest(jnp.where(fits, -places, 1 - len(outcomes)))
+def _slots(outcomes: Int[Array, "slots events"], reached: Array) -> Int[Array, " events"]:
+    """Return each event's slot for a state: its own, or the first free one, or else the last."""
+    is_before = (outcomes != reached) & (outcomes != _FREE)  # free slots come after all others
+    places = jnp.arange(len(outcomes), dtype=jnp.int32)[:, None]
+    return -largest(jnp.where(is_before, 1 - len(outcomes), -places))

@@ -1,0 +1,139 @@
+"""Asymmetric self-play in the light and key maze (Sukhbaatar et al. 2018, Fig. 3).
+
+`run` trains with PPO for a few thousand target episodes. `run_full` has the paper's learner and
+length, and is meant for an accelerator.
+"""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from jaxrl_struct.agents import AsymmetricSelfPlay
+from jaxrl_struct.envs import make
+from jaxrl_struct.experiments.parallel import each_at_once
+from jaxrl_struct.experiments.report import TARGET, Claim, Report
+from jaxrl_struct.networks import MLP
+from jaxrl_struct.running import sweep
+
+SEEDS, GOOD_REWARD, WINDOWS = 10, -2, 80
+PAPER_SHARE, BEST_SHARE = 0.2, 0.95
+SMALL = AsymmetricSelfPlay()
+PAPERS = AsymmetricSelfPlay(
+    network=MLP((100, 50), jnp.tanh),
+    num_envs=256,
+    rollout_length=80,
+    epochs=1,
+    minibatches=1,
+    trace_decay=1.0,
+    discount=1.0,
+    standardise=False,
+    optimiser="rmsprop",
+    learning_rate=0.003,
+    square_decay=0.97,
+    optimiser_epsilon=1e-6,
+    max_gradient_norm=None,
+    entropy_weight=0.003,
+)
+SMALL_ROLLOUTS = {0.0: 240, 0.2: 400, 0.8: 480, 0.95: 800}  # by share: enough for most to learn
+FULL_ROLLOUTS = 20_000  # of about 256 episodes each
+
+
+class Case(NamedTuple):
+    """Who Alice is, her share of the episodes, and how often self-play starts in the dark."""
+
+    alice: str
+    share: float
+    dark: float = 0.5
+
+    def __str__(self) -> str:
+        dark = "" if self.dark == Case._field_defaults["dark"] else f", {self.dark:.0%} dark"
+        return f"{self.alice}, {self.share:.0%}{dark}" if self.share else "target only"
+
+
+def run(quick: bool = False) -> Report:
+    """Self-play spares target episodes in the light and key maze (Sukhbaatar et al. 2018)."""
+    return _report(SMALL, SMALL_ROLLOUTS, BEST_SHARE, quick)
+
+
+def run_full(quick: bool = False) -> Report:
+    """The same with the paper's learner and 5 million episodes a run, for an accelerator."""
+    return _report(
+        PAPERS, dict.fromkeys((0.0, PAPER_SHARE, 0.8), FULL_ROLLOUTS), PAPER_SHARE, quick
+    )
+
+
+def episodes_needed(runs: xr.Dataset, counted: str) -> xr.DataArray:
+    """Return how many episodes of a kind each run took to reach a mean target reward of −2."""
+    return runs[counted].where(runs["target_reward"] >= GOOD_REWARD, np.inf).min("step")
+
+
+def _trained(agent: Any, case: Case, rollouts: int, seeds: int) -> xr.Dataset:
+    kind = {"mode": "repeat", "alice": "random"} if case.alice == "random" else {"mode": case.alice}
+    steps = rollouts * agent.steps_to_learn()
+    runs = sweep(
+        agent.replace(self_play_share=case.share, **kind),
+        *make("LightKey", dark_in_self_play=case.dark),
+        seeds=seeds,
+        steps=steps,
+        window=max(steps // WINDOWS, agent.steps_to_learn()),
+        progress=False,
+    )
+    targets = runs["episodes"] * runs["target_share"]
+    return runs.assign(
+        target_reward=runs["reward"] / targets,
+        target_episodes=targets.cumsum("step"),
+        all_episodes=runs["episodes"].cumsum("step"),
+    )
+
+
+def _report(agent: Any, rollouts: dict[float, int], main: float, quick: bool) -> Report:
+    shares = [main] if quick else [share for share in rollouts if share]
+    cases = [Case(alice, share) for share in shares[::-1] for alice in ("repeat", "random")]
+    cases += [Case("random", 0.0)]
+    if not quick:
+        cases += [Case("reverse", main), Case("repeat", main, 0.3), Case("reverse", main, 0.3)]
+    runs = each_at_once(
+        lambda x: _trained(agent, x, *((2, 2) if quick else (rollouts[x.share], SEEDS))), cases
+    )
+    needed = {x: float(episodes_needed(y, "target_episodes").median()) for x, y in runs.items()}
+    baseline = min(count for case, count in needed.items() if case.alice == "random")
+    claims = [
+        Claim(
+            f"Repeat with {share:.0%} self-play: median target episodes, below every baseline's",
+            TARGET,
+            baseline,
+            needed[Case("repeat", share)],
+            needed[Case("repeat", share)] < baseline,
+            expected=share == main,
+        )
+        for share in shares
+    ]
+    files = {f"{x.alice}_{x.share}_{x.dark}": each for x, each in runs.items()}
+    return Report(claims, {"light_key": _figure(runs, main)}, files)
+
+
+def _figure(runs: dict[Case, xr.Dataset], main: float) -> Figure:
+    figure = Figure(figsize=(15, 4.8), layout="constrained")
+    *curves, counts = figure.subplots(1, 3)
+    shown = [case for case in runs if case.share in (0, main) and case.dark == 0.5]
+    for ax, counted in zip(curves, ("target_episodes", "all_episodes"), strict=True):
+        for case in shown:
+            middle = runs[case][[counted, "target_reward"]].median("seed")
+            ax.plot(middle[counted], middle["target_reward"], label=str(case))
+        ax.axhline(GOOD_REWARD, color="grey", ls=":")
+        ax.set(xscale="log", xlabel=counted.replace("_", " "), ylabel="target reward, median")
+    curves[0].legend(frameon=False)
+    ceiling = max(float(each["target_episodes"].max()) for each in runs.values())
+    for row, each in enumerate(runs.values()):
+        needed = episodes_needed(each, "target_episodes")
+        spent = each["target_episodes"].isel(step=-1).where(needed == np.inf)
+        counts.plot(needed, np.full(len(needed), row), "oC0", alpha=0.5)
+        counts.plot(spent, np.full(len(needed), row), ">C3", alpha=0.5)
+        counts.plot(min(float(needed.median()), ceiling), row, "k|", ms=16)
+    counts.set_yticks(range(len(runs)), list(map(str, runs)))
+    counts.set(xscale="log", xlabel="target episodes")
+    counts.set_title(f"To reach {GOOD_REWARD} (red: not yet by then)")
+    return figure
