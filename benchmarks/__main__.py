@@ -15,6 +15,7 @@ SUITES = (
     "clustered_options",
     "deep_agents",
     "deep_options",
+    "goal_agents",
     "large_maps",
     "sweeps",
     "stores",

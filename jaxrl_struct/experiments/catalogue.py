@@ -34,6 +34,7 @@ from jaxrl_struct.experiments import (
     sukhbaatar2018,
     sukhbaatar2018_maze,
     sutton1999,
+    usunier2017,
     werchan2016,
     zoph2017,
 )
@@ -59,6 +60,8 @@ EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
     "bacon2017-deep": bacon2017_deep.run,
     "machado2017": machado2017.run,
     "silver2017": silver2017.run,
+    "usunier2017": usunier2017.run,
+    "usunier2017-rivals": usunier2017.run_rivals,
     "franklin2018": franklin2018.run,
     "florensa2018": florensa2018.run,
     "sukhbaatar2018": sukhbaatar2018.run,

@@ -15,7 +15,7 @@ from jaxrl_struct.experiments.parallel import each_at_once
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, at_most, mean_is_positive
 from jaxrl_struct.running import sweep
 
-SEEDS, STEPS, WINDOWS = 20, 100_000, 20
+SEEDS, WATCHED, STEPS, WINDOWS = 100, 20, 100_000, 20
 COSTS, GATED_COST = [0.0, 0.01, 0.1], 0.01
 EVENTS, ORDERED = list(Playroom.events), ["light on", "music on", "cry"]
 ATTEMPTS, MASTERY = 20, 0.9
@@ -34,7 +34,7 @@ def mastered_at(watched: xr.Dataset, event: int) -> float:
 
 def run(quick: bool = False) -> Report:
     """Salient events become a ladder of skills in the playroom (Singh et al. 2004)."""
-    task, seeds, steps = make("Playroom"), 2 if quick else SEEDS, STEPS // (10 if quick else 1)
+    task, steps = make("Playroom"), STEPS // (10 if quick else 1)
     signals = ["option", "chose_option", "events", "intrinsic_reward"]
     by_cost = {"agent.step_cost": COSTS}
     cases = {
@@ -46,6 +46,7 @@ def run(quick: bool = False) -> Report:
 
     def trained(name: str) -> xr.Dataset:
         (agent, grid, record), window = cases[name], steps // WINDOWS
+        seeds = 2 if quick else WATCHED if record else SEEDS
         return sweep(
             agent,
             *task,
@@ -64,7 +65,10 @@ def run(quick: bool = False) -> Report:
     ours, alone, flat = (x.sel(cost=GATED_COST) for x in quarters.values())
     ratios = ours.mean("seed") / flat.mean("seed").clip(1)
     mastery = np.array(
-        [[mastered_at(watched.sel(seed=s), EVENTS.index(e)) for e in ORDERED] for s in range(seeds)]
+        [
+            [mastered_at(watched.sel(seed=s), EVENTS.index(e)) for e in ORDERED]
+            for s in watched["seed"]
+        ]
     )
     medians = np.median(mastery, 0)
     surprise = _by_occurrence(watched)

@@ -49,7 +49,16 @@ def run(quick: bool = False) -> Report:
         ),
         at_least("Its lead over the target task alone", TARGET, 0.1, lead["target only"].mean()),
         at_least("Its lead over a random Alice", TARGET, 0.2, lead["random Alice"].mean()),
-        at_most("Its distance from the visit bonus", PAPER, 0.05, abs(lead["visit bonus"].mean())),
+        at_most(
+            "Its distance from the visit bonus",
+            PAPER,
+            0.05,
+            abs(lead["visit bonus"].mean()),
+            expected=False,
+        ),
+        mean_is_positive(
+            "The visit bonus helps too", PAPER, found["visit bonus"] - found["target only"], 0
+        ),
         mean_is_positive("A random Alice helps early", PAPER, (random - plain).isel(trained=0), 0),
         mean_is_positive("A random Alice hurts late", PAPER, (plain - random).isel(trained=-1), 0),
     ]

@@ -51,6 +51,9 @@ FAMILIES = {
     "flat": Case("q-learning", "FourRooms", {"steps": 5000}, 4096, 2**19),
     "options": Case("option-critic", "FourRooms", {"steps": 5000}, 4096, 2**19),
     "skills": Case("clustered-options", "ContextRooms", {"steps": 1000}, 1024, 2**14),
+    "goals": Case("tabular-h-dqn", "StochasticChain", {"steps": 5000}, 1024, 2**14),
+    "curricula": Case("tabular-self-play", "Hallway", {"steps": 5000}, 1024, 2**14),
+    "exploration": Case("r-max", "Cliff", {"steps": 5000}, 16, 2**12),
     "deep": Case("a2oc", "Breakout-MinAtar", {"steps": 65_536}, 2, 128),
     "games": Case("alphazero", "tic_tac_toe", {"iterations": 4}, 1, 1),
 }

@@ -37,11 +37,11 @@ class ZeroOrder(Learner):
     num_envs = 2
     rollout_length = 1024
     optimiser = "adagrad"
-    learning_rate = 0.01
+    learning_rate = 0.005
     optimiser_epsilon = 1e-10
     max_gradient_norm = None
     discount = 1.0
-    perturbation: Scalar = param(0.1, NON_NEGATIVE)
+    perturbation: Scalar = param(0.03, NON_NEGATIVE)
     redraw: bool = static(False, flag)
 
     def check(self, env: Any, params: Any) -> None:

@@ -27,6 +27,7 @@ from jaxrl_struct.core import (
     static,
 )
 from jaxrl_struct.core.small import largest, total
+from jaxrl_struct.core.staging import when
 
 _FREE = -1
 
@@ -134,35 +135,40 @@ class IntrinsicSkills(Agent):
         t, s, rate = transition, state.skills, rate_at(self.learning_rate, state.steps)
         occurred = self._holding(state, t.next_obs) & ~state.held
         stops, paid = occurred | t.terminated, t.reward - self.step_cost
-        # Each barrier keeps XLA from working values out again for every entry that uses them.
-        occurred, stops, place = barrier((occurred, stops, _slots(s.outcomes, t.next_obs)))
-        slot = barrier(
-            1.0 * (jnp.arange(len(s.outcomes))[:, None] == jnp.where(occurred, place, _FREE))
-        )
-        arrivals, rewards = at(s.arrivals, t.obs), at(s.rewards, t.obs)
-        surprise = occurred * (1 - total(slot * arrivals) / self.discount)
-        intrinsic = self.intrinsic_scale * jnp.maximum(surprise, 0)
+        onwards = at(s.initiation, t.next_obs) & ~jnp.asarray(t.terminated)
+        available = at(s.initiation, t.obs) | occurred | onwards
+        ahead = jnp.where(t.terminated, 0, largest(_available(at(state.q, t.next_obs), onwards)))
 
-        onwards = at(s.initiation, t.next_obs)
-        available = at(s.initiation, t.obs) | occurred | (onwards & ~jnp.asarray(t.terminated))
-        values, best = at(s.q, t.obs), largest(at(s.q, t.next_obs))
-        value = at(values, t.action)
+        value, best = at(s.q, t.obs, t.action), largest(at(s.q, t.next_obs))
+        follows = rate * (available & (value >= largest(at(s.q, t.obs))))
         target = ops.td_target(t.reward + self.discount * occurred, self.discount, best, stops)
-        follows = rate * (available & (value >= largest(values)))
-        follows, available, target, intrinsic = barrier((follows, available, target, intrinsic))
         value += rate * available * (target - value)
-        ends_in = ops.td_target(
-            self.discount * slot, self.discount, at(s.arrivals, t.next_obs), stops
-        )
-        arrivals += follows * (ends_in - arrivals)
+        rewards = at(s.rewards, t.obs)
         on_the_way = ops.td_target(paid, self.discount, at(s.rewards, t.next_obs), stops)
         rewards += follows * (on_the_way - rewards)
+        # Each barrier keeps XLA from working values out again for every entry that uses them.
+        occurred, follows, available, ahead, goes_on, value, rewards = barrier(
+            (occurred, follows, available, ahead, follows * ~stops * self.discount, value, rewards)
+        )
+        before = at(s.arrivals, t.obs)
+        arrivals = (1 - follows) * before + goes_on * at(s.arrivals, t.next_obs)
 
-        q, ahead = at(state.q, t.obs), largest(_available(at(state.q, t.next_obs), onwards))
-        arrivals, rewards, ahead = barrier((arrivals, rewards, jnp.where(t.terminated, 0, ahead)))
-        worth = jnp.where(slot > 0, ahead, s.outcome_values)
-        outcomes, actions = jnp.where(slot > 0, t.next_obs, s.outcomes), len(values)
-        direct = ops.td_target(paid + total(intrinsic), self.discount, ahead, t.terminated)
+        def arrive(model: Any) -> Any:
+            arrivals, outcomes, worth, _ = model
+            slot = _slots(outcomes, t.next_obs) & occurred
+            surprise = occurred * jnp.maximum(1 - total(slot * before) / self.discount, 0)
+            return (
+                arrivals + slot * follows * self.discount,
+                jnp.where(slot, jnp.int32(t.next_obs), outcomes),
+                jnp.where(slot, ahead, worth),
+                self.intrinsic_scale * surprise,
+            )
+
+        model = arrivals, s.outcomes, s.outcome_values, jnp.zeros_like(rewards)
+        arrivals, outcomes, worth, intrinsic = when(largest(occurred), arrive, model)
+
+        q, actions = at(state.q, t.obs), s.q.shape[1]
+        direct = paid + total(intrinsic) + self.discount * ahead
         direct, modelled = barrier((direct, rewards + total(arrivals * worth)))
         targets = jnp.concatenate([jnp.full(actions, direct), modelled])
         learns = jnp.concatenate([jnp.arange(actions) == t.action, available])
@@ -174,7 +180,7 @@ class IntrinsicSkills(Agent):
             q=put(s.q, value, t.obs, t.action),
             rewards=put(s.rewards, rewards, t.obs),
             arrivals=put(s.arrivals, arrivals, t.obs),
-            outcomes=outcomes.astype(jnp.int32),
+            outcomes=outcomes,
             outcome_values=jnp.where(outcomes == t.obs, here, worth),
         )
         learned = state.replace(q=put(state.q, q, t.obs), skills=skills, steps=state.steps + 1)
@@ -189,8 +195,8 @@ def _available(q: Float[Array, " choices"], initiation: Bool[Array, " events"]) 
     return jnp.where(mask, q, -jnp.inf)
 
 
-def _slots(outcomes: Int[Array, "slots events"], reached: Array) -> Int[Array, " events"]:
-    """Return each event's slot for a state: its own, or the first free one, or else the last."""
+def _slots(outcomes: Int[Array, "slots events"], reached: Array) -> Bool[Array, "slots events"]:
+    """Mark each event's slot for a state: its own, or the first free one, or else the last."""
     is_before = (outcomes != reached) & (outcomes != _FREE)  # free slots come after all others
     places = jnp.arange(len(outcomes), dtype=jnp.int32)[:, None]
-    return -largest(jnp.where(is_before, 1 - len(outcomes), -places))
+    return places == -largest(jnp.where(is_before, 1 - len(outcomes), -places))
