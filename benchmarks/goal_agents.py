@@ -42,9 +42,13 @@ def settings(name: str, env: Any) -> dict[str, Any]:
         return {"goals": env.landmarks, "controller_view": env.cells}
     if name == "intrinsic-skills":
         return {"events": env.events}
+    if name == "tabular-self-play":
+        return {"self_play_share": 1.0}
     if name == "r-max":
         return {"known_after": 1, "horizon": 200, "discount": 1.0}
-    return {"network": jrs.networks.CommandNetwork()} if name == "zero-order" else {}
+    if name == "zero-order":
+        return {"network": jrs.networks.CommandNetwork(), "num_envs": 2, "rollout_length": 1024}
+    return {}
 
 
 def measure(name: str, task: str, seeds: int, steps: int) -> list[float]:

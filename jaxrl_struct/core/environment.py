@@ -69,6 +69,10 @@ class Environment(environment.Environment[Any, Any]):
         """Return the first observation and state of the episode that follows `state`."""
         return self.reset_env(key, params)
 
+    def abandoned(self, key: PRNGKeyArray, state: Any, params: Any) -> tuple[Any, Any]:
+        """Return what `next_episode` does, from a `state` whose episode may not have ended."""
+        return self.next_episode(key, state, params)
+
     def without_goal(self, key: PRNGKeyArray, obs: Any, state: Any, params: Any) -> tuple[Any, Any]:
         """Return an episode's start for self-play, which may hide the task's own goal."""
         return obs, state

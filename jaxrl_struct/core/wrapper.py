@@ -1,7 +1,7 @@
 """The base of the environments that curricula put round a task."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 from jaxtyping import Array, PRNGKeyArray
@@ -20,6 +20,9 @@ class Wrapper(Environment):
     """
 
     env: Environment
+
+    ends_episodes: ClassVar[bool] = False
+    """Whether it may end an episode before the task does."""
 
     def begun(self, key: PRNGKeyArray, obs: Any, inner: Any, before: Any, params: Any) -> Any:
         """Return the first observation and state, given the task's; `before` ended, or is None."""
@@ -44,7 +47,8 @@ class Wrapper(Environment):
         return self.begun(jax.random.fold_in(key, _OWN_STREAM), obs, inner, None, params)
 
     def next_episode(self, key: PRNGKeyArray, state: Any, params: Any) -> tuple[Any, Any]:
-        obs, inner = self.env.next_episode(key, state.inner, params)
+        following = self.env.abandoned if self.ends_episodes else self.env.next_episode
+        obs, inner = following(key, state.inner, params)
         return self.begun(jax.random.fold_in(key, _OWN_STREAM), obs, inner, state, params)
 
     def step_env(self, key: PRNGKeyArray, state: Any, action: Any, params: Any) -> Step:

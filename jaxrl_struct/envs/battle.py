@@ -119,7 +119,7 @@ class Battle(Environment):
         centres = np.repeat([[4.0, 8.0], [12.0, 8.0]], [params.units, params.enemies], 0)
         draws = jax.random.uniform(key, (len(centres) + 1, 2))
         state = BattleState(
-            places=centres + JITTER * (2 * draws[1:] - 1),
+            places=JITTER * (2 * draws[1:] - 1) + centres,
             health=jnp.full(len(centres), params.health),
             reloading=jnp.zeros(len(centres), bool),
             commands=jnp.full(params.units, NO_COMMAND, jnp.int32),

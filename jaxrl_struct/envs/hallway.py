@@ -54,7 +54,7 @@ class Hallway(AnnouncedGoal):
 
     def reset_env(self, key: PRNGKeyArray, params: Any) -> tuple[Array, HallwayState]:
         obs = (jax.random.uniform(key) * params.length**2).astype(jnp.int32)
-        return obs, HallwayState(*divmod(obs, params.length), jnp.int32(0))
+        return obs, HallwayState(obs // params.length, obs % params.length, jnp.int32(0))
 
     def step_with(self, noise: Noise, state: HallwayState, action: Any, params: Any) -> Step:
         move = jnp.int32(action == RIGHT) - jnp.int32(action == LEFT)

@@ -62,7 +62,7 @@ def run(quick: bool = False) -> Report:
     cases = [(method, size) for method in METHODS for size in (SPIRAL, GATED)]
     cases += [(method, size) for size in DIMENSIONS if size != GATED for method in (GAN, UNIFORM)]
     cases = cases[:4] if quick else cases
-    curves = each_at_once(lambda case: coverage(*case, quick), cases)
+    curves = each_at_once(lambda case: coverage(case[0], case[1], quick), cases)
     area = {method: x.mean("trained") for (method, size), x in curves.items() if size == SPIRAL}
     final = {case: x.isel(trained=-1, drop=True) for case, x in curves.items()}
     lead = (final[GAN, GATED] - final[UNIFORM, GATED]).mean()
@@ -86,7 +86,7 @@ def run(quick: bool = False) -> Report:
         plots.curves({method: x for (method, own), x in curves.items() if own == size}, ax)
         ax.set(title=title, xlabel="steps learned from", ylim=(0, 1.02))
     sizes = xr.DataArray([n for n in DIMENSIONS if (GAN, n) in final], dims="dimensions")
-    slabs = {x: xr.concat([final[x, n] for n in sizes.values], sizes) for x in (GAN, UNIFORM)}
+    slabs: Any = {x: xr.concat([final[x, n] for n in sizes.values], sizes) for x in (GAN, UNIFORM)}
     plots.curves(slabs, by_size).set_title("Slab, at the end")
     runs = {
         f"slab_{size}" if size else "spiral": xr.Dataset(

@@ -3,6 +3,8 @@
 The paper gives curves alone, and its playroom has a grid. The numbers here are our own targets.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -27,7 +29,7 @@ def mastered_at(watched: xr.Dataset, event: int) -> float:
     attempt, option = watched["chose_option"].values.cumsum(), watched["option"].values
     steps = np.flatnonzero(option == event)
     frame = pd.DataFrame({"step": steps, "reached": watched["events"].values[steps, event]})
-    attempts = frame.groupby(attempt[steps]).max()
+    attempts: Any = frame.groupby(attempt[steps]).max()
     is_mastered = attempts["reached"].rolling(ATTEMPTS).mean() >= MASTERY
     return float(attempts["step"][is_mastered].min()) if is_mastered.any() else np.inf
 
@@ -130,7 +132,7 @@ def _by_occurrence(watched: xr.Dataset, count: int = 300) -> xr.DataArray:
 
 def _figure(cries: dict[str, xr.DataArray], skills: xr.Dataset, steps: int) -> Figure:
     figure = Figure(figsize=(12, 7.5), layout="constrained")
-    top, bottom = figure.subfigures(2)
+    top, bottom = figure.subfigures(2, squeeze=False).ravel()
     for cost, ax in zip(COSTS, top.subplots(1, len(COSTS), sharey=True), strict=True):
         plots.curves({name: x.sel(cost=cost) for name, x in cries.items()}, ax)
         ax.set(title=f"Step cost {cost}", ylabel=f"cries in {steps // WINDOWS:,} steps")

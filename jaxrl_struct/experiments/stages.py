@@ -17,8 +17,7 @@ def scored_in_stages(
     seeds: int,
     stages: int,
     test_episodes: int,
-    grid: dict[str, Any] | None = None,
-    **stage: int,
+    **stage: Any,
 ) -> xr.DataArray:
     """Return the mean `score` of test episodes along `trained`.
 
@@ -28,9 +27,14 @@ def scored_in_stages(
     runs, scores, (size,) = None, [], stage.values()
     for number in range(stages):
         numbers = np.arange(seeds) + 2 * seeds * number
-        options: dict[str, Any] = {"grid": grid, "progress": False}
         runs = sweep(
-            agent, *task, seeds=numbers.tolist(), start=runs, final_states=True, **options | stage
+            agent,
+            *task,
+            seeds=numbers.tolist(),
+            start=runs,
+            final_states=True,
+            progress=False,
+            **stage,
         )
         tests = sweep(
             agent,
@@ -39,8 +43,8 @@ def scored_in_stages(
             episodes=test_episodes,
             start=runs,
             learn=False,
-            **options,
+            progress=False,
         )
         scores.append(score(tests).mean("episode").assign_coords(seed=np.arange(seeds)))
     trained = xr.DataArray(size * np.arange(1, stages + 1), dims="trained", name="trained")
-    return xr.concat(scores, trained)
+    return xr.concat(scores, trained)  # type: ignore[return-value]

@@ -15,7 +15,7 @@ from jaxrl_struct.experiments.stages import scored_in_stages
 
 PAPER = "Sukhbaatar et al. (2018), Fig. 2"
 SEEDS, STAGE, STAGES, GATED = 10, 25_000, 12, 200_000
-_BASE = TabularSelfPlay(longest_episode=60)
+_BASE = TabularSelfPlay(self_play_share=1.0, longest_episode=60)
 AGENTS = {
     "self-play": _BASE,
     "target only": _BASE.replace(self_play_share=0.0),

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from jaxrl_struct.agents import AsymmetricSelfPlay
 from jaxrl_struct.envs import make
@@ -19,6 +20,7 @@ from jaxrl_struct.networks import MLP
 from jaxrl_struct.running import sweep
 
 SEEDS, GOOD_REWARD, WINDOWS = 10, -2, 80
+SPAN = 250  # target episodes to a mean, the same in every condition
 PAPER_SHARE, BEST_SHARE = 0.2, 0.95
 SMALL = AsymmetricSelfPlay()
 PAPERS = AsymmetricSelfPlay(
@@ -65,9 +67,16 @@ def run_full(quick: bool = False) -> Report:
     )
 
 
-def episodes_needed(runs: xr.Dataset, counted: str) -> xr.DataArray:
-    """Return how many episodes of a kind each run took to reach a mean target reward of −2."""
-    return runs[counted].where(runs["target_reward"] >= GOOD_REWARD, np.inf).min("step")
+def episodes_needed(runs: xr.Dataset) -> NDArray[Any]:
+    """Return the target episodes after which each run's last `SPAN` first averaged −2, or ∞."""
+    needed = []
+    for counts, rewards in zip(runs["target_episodes"].values, runs["earned"].values, strict=True):
+        ends = np.arange(SPAN, counts[-1], 10)
+        earlier, later = (
+            np.interp(x, np.r_[0, counts], np.r_[0, rewards]) for x in (ends - SPAN, ends)
+        )
+        needed.append(ends[later - earlier >= GOOD_REWARD * SPAN].min(initial=np.inf))
+    return np.array(needed)
 
 
 def _trained(agent: Any, case: Case, rollouts: int, seeds: int) -> xr.Dataset:
@@ -81,9 +90,12 @@ def _trained(agent: Any, case: Case, rollouts: int, seeds: int) -> xr.Dataset:
         window=max(steps // WINDOWS, agent.steps_to_learn()),
         progress=False,
     )
-    targets = runs["episodes"] * runs["target_share"]
+    # Reports are means over a window's rollouts, and self-play pays nothing.
+    targets = runs["target_episodes"] * int(runs["step"][0]) / agent.steps_to_learn()
+    earned = runs["episode_reward"].fillna(0) * runs["episodes"]
     return runs.assign(
-        target_reward=runs["reward"] / targets,
+        target_reward=earned / targets,
+        earned=earned.cumsum("step"),
         target_episodes=targets.cumsum("step"),
         all_episodes=runs["episodes"].cumsum("step"),
     )
@@ -98,8 +110,12 @@ def _report(agent: Any, rollouts: dict[float, int], main: float, quick: bool) ->
     runs = each_at_once(
         lambda x: _trained(agent, x, *((2, 2) if quick else (rollouts[x.share], SEEDS))), cases
     )
-    needed = {x: float(episodes_needed(y, "target_episodes").median()) for x, y in runs.items()}
-    baseline = min(count for case, count in needed.items() if case.alice == "random")
+    needed = {case: float(np.median(episodes_needed(each))) for case, each in runs.items()}
+    baseline = min(  # one that never got there is known only to need more than it had
+        min(needed[case], float(each["target_episodes"].isel(step=-1).median()))
+        for case, each in runs.items()
+        if case.alice == "random"
+    )
     claims = [
         Claim(
             f"Repeat with {share:.0%} self-play: median target episodes, below every baseline's",
@@ -128,11 +144,11 @@ def _figure(runs: dict[Case, xr.Dataset], main: float) -> Figure:
     curves[0].legend(frameon=False)
     ceiling = max(float(each["target_episodes"].max()) for each in runs.values())
     for row, each in enumerate(runs.values()):
-        needed = episodes_needed(each, "target_episodes")
-        spent = each["target_episodes"].isel(step=-1).where(needed == np.inf)
+        needed = episodes_needed(each)
+        spent = np.where(needed == np.inf, each["target_episodes"].isel(step=-1), np.nan)
         counts.plot(needed, np.full(len(needed), row), "oC0", alpha=0.5)
         counts.plot(spent, np.full(len(needed), row), ">C3", alpha=0.5)
-        counts.plot(min(float(needed.median()), ceiling), row, "k|", ms=16)
+        counts.plot(min(float(np.median(needed)), ceiling), row, "k|", ms=16)
     counts.set_yticks(range(len(runs)), list(map(str, runs)))
     counts.set(xscale="log", xlabel="target episodes")
     counts.set_title(f"To reach {GOOD_REWARD} (red: not yet by then)")

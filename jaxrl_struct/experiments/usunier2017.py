@@ -23,7 +23,8 @@ SCRIPTS = ("random", "closest", "weakest_closest")
 MAIN, REDRAWN, BLIND = "zero-order", "u redrawn each step", "commands hidden"
 
 _NARROW = CommandNetwork(16)
-_NARROW_ZERO_ORDER = ZeroOrder(network=_NARROW, perturbation=0.05, learning_rate=0.015)
+ZERO_ORDER = ZeroOrder(network=CommandNetwork(), num_envs=2, rollout_length=1024)
+_NARROW_ZERO_ORDER = ZERO_ORDER.replace(network=_NARROW, perturbation=0.05, learning_rate=0.015)
 RIVALS = {
     "REINFORCE": PPO(
         network=_NARROW,
@@ -53,9 +54,7 @@ RIVALS = {
 
 def run(quick: bool = False) -> Report:
     """Zero-order exploration learns to fight about as well as a script (Usunier et al. 2017)."""
-    agents = {MAIN: ZeroOrder(network=CommandNetwork())} | {
-        x: BattleScript(rule=x) for x in SCRIPTS
-    }
+    agents = {MAIN: ZERO_ORDER} | {x: BattleScript(rule=x) for x in SCRIPTS}
     runs = each_at_once(lambda name: _fought(agents[name], STEPS, quick), agents)
     wins = {name: each["wins"] for name, each in runs.items()}
     best = max(float(wins[name].mean()) for name in SCRIPTS)

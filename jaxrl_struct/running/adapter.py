@@ -141,6 +141,14 @@ class _SelfResetting(_Foreign):
     def next_episode(self, key: PRNGKeyArray, state: _Stepped, params: Any) -> tuple[Any, Any]:
         return state.obs, state
 
+    def abandoned(self, key: PRNGKeyArray, state: _Stepped, params: Any) -> tuple[Any, Any]:
+        if self._wraps_ours:
+            raise ValueError(
+                f"this agent ends episodes itself, and {type(self.env).__name__} could then only "
+                f"start a whole new run; pass {self.name} without the wrapper"
+            )
+        return self.reset_env(key, params)
+
     def check(self, params: Any) -> None:
         super().check(params)
         if not self._shows_final_observations(params):

@@ -18,7 +18,7 @@ from jaxrl_struct.running.plan import Plan
 
 def final_state(run: xr.Dataset, agent: Agent | DeepAgent, env: Any, params: Any) -> Any:
     """Return the final state of one run, selected from a sweep made with `final_states=True`."""
-    fresh = fresh_state(agent, as_environment(env), params)
+    fresh = fresh_state(checked(agent), as_environment(env), params)
     return jax.device_put(restored(stored_leaves(run, fresh), fresh))
 
 

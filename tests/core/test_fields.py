@@ -64,3 +64,13 @@ def test_a_new_default_in_a_subclass_counts_and_keeps_its_domain():
     for name in ("concentration", "discount"):
         with pytest.raises(ValueError, match=f"{name} must be"):
             checked(Eager(), {name: -1})
+
+
+def test_a_new_default_counts_for_a_field_of_any_parent():
+    class Mixin(jrs.Agent):
+        extra: float = 1.0
+
+    class Both(Mixin, jrs.agents.QLearning):
+        learning_rate = 0.25
+
+    assert Both().learning_rate == 0.25

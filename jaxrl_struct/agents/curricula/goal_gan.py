@@ -112,9 +112,8 @@ class GoalGAN(GoalConditioned):
         keys, (count, size) = jax.random.split(key, 5), lesson.goals.shape
         points = rollout.next_obs[..., :size].reshape(-1, size)
         visited = points[jax.random.randint(keys[0], (count,), 0, len(points))].clip(-1, 1)
-        is_good = self.is_intermediate(lesson)
-        is_labelled = (lesson.tries >= 2) | ~self.use_labels
-        labels = is_good | ~self.use_labels
+        is_labelled = (lesson.tries >= 2) | jnp.logical_not(self.use_labels)
+        labels = self.is_intermediate(lesson) | jnp.logical_not(self.use_labels)
         is_lost = (lesson.rounds == 0) | ~labels.any()
         teacher = self._fitted(
             keys[1],
@@ -124,7 +123,7 @@ class GoalGAN(GoalConditioned):
             is_labelled | is_lost,
             self.gan_steps * jnp.where(lesson.rounds == 0, _FIRST_FIT, 1),
         )
-        offered = jnp.concatenate([is_good, jnp.ones(count, bool)])
+        offered = jnp.concatenate([labels, jnp.ones(count, bool)])
         archive = teacher.archive.extended(
             jnp.vstack([lesson.goals, visited]), offered, self.spacing
         )

@@ -31,7 +31,7 @@ class PosedSpec(Spec):
 
 
 @dataclasses.dataclass(frozen=True)
-class Reaching(Wrapper, GoalEnvironment):
+class Reaching(Wrapper, GoalEnvironment):  # type: ignore[misc]
     """Any task with a vector of observations, as one of bringing some `entries` to a goal.
 
     Its own goals are uniform within the entries' bounds, and its rewards are dropped. The goal is
@@ -40,6 +40,7 @@ class Reaching(Wrapper, GoalEnvironment):
 
     entries: Any
     tolerance: Scalar
+    ends_episodes = True
 
     def chosen(self, params: Any) -> list[int]:
         """Return the entries, which by default are all."""

@@ -80,7 +80,7 @@ class AsymmetricSelfPlay(SelfPlayRules, PPO):
         ended, last = rollout.terminated | rollout.truncated, rollout.next_obs
         games = jnp.asarray(ended & (last.role == BOB))
         return state, reports | {
-            "target_share": (ended & (last.role == TARGET)).sum() / jnp.sum(ended),
+            "target_episodes": jnp.sum(ended & (last.role == TARGET), dtype=float),
             "alice_steps": last.alice_steps.mean(where=games),
             "bob_steps": last.bob_steps.mean(where=games),
             "matched": last.matched.mean(where=games),

@@ -123,6 +123,7 @@ class Game(Wrapper):
 
     rules: SelfPlayRules
     learning: bool
+    ends_episodes = True
 
     @property
     def uniforms_per_step(self) -> int | None:

@@ -26,7 +26,7 @@ from jaxrl_struct.core.staging import when
 
 
 class SelfPlayState(struct.PyTreeNode):
-    """The players' policies, and the episode that is still to be learned from.
+    """The players' policies, and the episode so far.
 
     Attributes:
         preferences: Alice's and then Bob's, by state and goal. A last goal stands for the target
@@ -52,6 +52,9 @@ class TabularSelfPlay(SelfPlayRules, Agent):
     After each batch, θ += α Σ (R − b) (onehot(a) − π), summed over its steps, where R is the
     player's return in that episode. With `self_play_share=0` this is plain REINFORCE.
 
+    Self-play helps with the target task only if that is an `AnnouncedGoal`. Any other has rows of
+    Bob's table to itself.
+
     Attributes:
         visit_bonus: In the target task, each step also earns this over √N, where N counts the
             visits to the state that it reached.
@@ -60,7 +63,6 @@ class TabularSelfPlay(SelfPlayRules, Agent):
 
     wide_work = True
 
-    self_play_share = 1.0
     scale = 0.033
     turn_steps = 30
     game_steps = 60
@@ -104,12 +106,16 @@ class TabularSelfPlay(SelfPlayRules, Agent):
             trail_length=state.trail_length + 1,
             returns=jnp.stack([self.alice_reward(after.alice_steps, bob), bob, earned]),
         )
+        learned = when(t.terminated | t.truncated, self._credited, learned)
         scores = {"alice_steps": after.alice_steps, "bob_steps": after.bob_steps}
         return learned, scores | {"matched": after.matched, "place": now.seen, "goal": now.goal}
 
     def begin_episode(self, state: SelfPlayState, obs: View) -> SelfPlayState:
-        """Learn from the episode that has ended."""
-        advantages, played = state.returns - state.baselines, state.trail_length > 0
+        return state.replace(trail_length=jnp.int32(0), returns=jnp.zeros_like(state.returns))
+
+    def _credited(self, state: SelfPlayState) -> SelfPlayState:
+        """Return the state after learning from the episode that has ended."""
+        advantages = state.returns - state.baselines
 
         def credit(step: Array, slopes: Array) -> Array:
             role, seen, goal, action = at(state.trail, step)
@@ -121,16 +127,14 @@ class TabularSelfPlay(SelfPlayRules, Agent):
             return tables[0] + self.learning_rate * tables[1], jnp.zeros_like(tables[1])
 
         slopes = lax.fori_loop(0, state.trail_length, credit, state.slopes)
-        episodes = state.episodes + played
-        is_due = played & (episodes % self.batch_episodes == 0)
+        episodes = state.episodes + 1
+        is_due = episodes % self.batch_episodes == 0
         preferences, slopes = when(is_due, apply, (state.preferences, slopes))
-        took_part = played & ((jnp.arange(3) == TARGET) == (state.trail[0, 0] == TARGET))
+        took_part = (jnp.arange(3) == TARGET) == (state.trail[0, 0] == TARGET)
         return state.replace(
             preferences=preferences,
             slopes=slopes,
             baselines=state.baselines + took_part * self.baseline_rate * advantages,
-            trail_length=jnp.int32(0),
-            returns=jnp.zeros_like(state.returns),
             episodes=episodes,
         )
 

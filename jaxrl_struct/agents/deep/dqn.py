@@ -32,8 +32,8 @@ class DQN(OffPolicy):
         action = drawn(noise[0], ops.epsilon_greedy(outputs["value"], self.exploration(state)))
         return action, {"value": chosen(outputs["value"], action)}
 
-    def tried(self, batch: Rollout) -> Array:
-        return batch.action
+    def tried(self, values: Array, batch: Rollout) -> Array:
+        return chosen(values, batch.action)
 
     def targets(self, state: LearnerState, batch: Rollout) -> Array:
         best = largest(state.model.ahead(state.target, batch)["value"])

@@ -12,7 +12,6 @@ from jaxtyping import Array, PRNGKeyArray
 from jaxrl_struct import ops
 from jaxrl_struct.agents.deep.learner import STEP_COUNT, Learner, LearnerState
 from jaxrl_struct.agents.deep.model import is_recurrent
-from jaxrl_struct.agents.deep.policies import chosen
 from jaxrl_struct.agents.deep.replay import Replay
 from jaxrl_struct.core import (
     COUNT,
@@ -61,8 +60,8 @@ class OffPolicy(Learner):
     test_epsilon: Scalar = param(0.05, PROBABILITY)
     error_limit: Any = param(None, optional(POSITIVE))
 
-    def tried(self, batch: Rollout) -> Array:
-        """Return which of the values each step tried."""
+    def tried(self, values: Array, batch: Rollout) -> Array:
+        """Return those of the `values` that each step tried."""
         raise NotImplementedError
 
     def targets(self, state: LearnerState, batch: Rollout) -> Array:
@@ -152,7 +151,7 @@ class OffPolicy(Learner):
     def _loss(
         self, state: LearnerState, batch: Rollout, is_step: Array, targets: Array, weights: Any
     ) -> tuple[Array, Signals]:
-        values = chosen(state.model.now(weights, batch)["value"], self.tried(batch))
+        values = self.tried(state.model.now(weights, batch)["value"], batch)
         # A row that is no step may pair an action with a view that rules it out.
         losses = self.error_losses(*(jnp.where(is_step, x, 0) for x in (values, targets)))
         loss = losses.sum() / jnp.maximum(is_step.sum(), 1)

@@ -69,8 +69,8 @@ class ReplayOptionCritic(OffPolicy):
     def optimised(self, weights: dict[str, Any]) -> dict[str, Any]:
         return {name: weights[name] for name in _CRITIC}
 
-    def tried(self, batch: Rollout) -> Array:
-        return batch.extras["option"]
+    def tried(self, values: Array, batch: Rollout) -> Array:
+        return chosen(values, batch.extras["option"])
 
     def targets(self, state: LearnerState, batch: Rollout) -> Array:
         return self._targets(state, batch, state.model.ahead(state.weights, batch))
@@ -78,7 +78,7 @@ class ReplayOptionCritic(OffPolicy):
     def from_newest(
         self, state: LearnerState, rollout: Rollout, is_ready: Array
     ) -> tuple[LearnerState, Signals]:
-        model, option = state.model, self.tried(rollout)
+        model, option = state.model, rollout.extras["option"]
         features = model.along(state.weights, rollout)
         targets = self._targets(state, rollout, model.outputs(state.weights, features[1]))
         advantage = targets - rollout.extras["value"]
@@ -104,7 +104,7 @@ class ReplayOptionCritic(OffPolicy):
         ), terms
 
     def _targets(self, state: LearnerState, batch: Rollout, ahead: Outputs) -> Array:
-        option, q = self.tried(batch), state.model.ahead(state.target, batch)["value"]
+        option, q = batch.extras["option"], state.model.ahead(state.target, batch)["value"]
         arrival = ops.option_arrival_value(
             chosen(q, option), largest(q), termination(ahead, option)
         )

@@ -89,6 +89,18 @@ class RMax(Agent):
         values = jnp.zeros((self.horizon or 1, len(zeros)))
         return RMaxState(model, self.planned(model, bound, values), bound, jnp.int32(0))
 
+    def transfer(self, state: RMaxState, spec: Spec) -> RMaxState:
+        """Keep the model, and plan afresh with these settings."""
+        fresh, model = self.init(jax.random.key(0), spec), state.model
+        if model.successors.shape != (needed := fresh.model.successors.shape):
+            raise ValueError(
+                f"start has samples of shape {model.successors.shape}, but this task and "
+                f"known_after need {needed}"
+            )
+        is_known = model.visits >= self.known_after
+        bound = larger(jnp.where(is_known, model.rewards, -jnp.inf).max(), fresh.max_reward)
+        return RMaxState(model, self.planned(model, bound, fresh.values), bound, fresh.time)
+
     def uniforms_per_step(self, spec: Spec) -> int:
         return 1
 

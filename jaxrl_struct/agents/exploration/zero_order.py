@@ -34,8 +34,8 @@ class ZeroOrder(Learner):
         redraw: Draw u at every step, as a control.
     """
 
-    num_envs = 2
-    rollout_length = 1024
+    num_envs = 1
+    rollout_length = 2048
     optimiser = "adagrad"
     learning_rate = 0.005
     optimiser_epsilon = 1e-10
@@ -49,10 +49,11 @@ class ZeroOrder(Learner):
             raise ValueError(f"ZeroOrder needs discrete actions, but {env.name}'s are continuous")
         if is_recurrent(self.network):
             raise ValueError("ZeroOrder needs a network without memory")
-        if self.rollout_length < (needed := 2 * params.max_steps_in_episode):
+        # At three limits, a third of the longest pairs lie within a rollout.
+        if self.rollout_length < 3 * (limit := int(params.max_steps_in_episode)):
             raise ValueError(
-                f"rollout_length is {self.rollout_length}, but must hold two whole episodes; raise "
-                f"it to {needed}, or lower max_steps_in_episode"
+                f"rollout_length is {self.rollout_length}, but must hold whole pairs of episodes; "
+                f"raise it to {4 * limit}, or lower max_steps_in_episode"
             )
 
     def practice(self, env: Any, state: Any, learning: bool) -> Any:

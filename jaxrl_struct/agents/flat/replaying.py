@@ -28,6 +28,11 @@ class Replaying(Agent):
         """Return the buffer with a new step, and the steps that its extra `replay_draws` picks."""
         if not self.replays:
             return replay, []
+        if "replay_draws" not in t.extras:
+            raise ValueError(
+                f"{type(self).__name__} replays steps at random, so it has no likelihood; "
+                "use QLearning"
+            )
         replay = replay.with_row(_essentials(t))
         return replay, [Transition(*replay.row(uniform)) for uniform in t.extras["replay_draws"]]
 

@@ -68,7 +68,7 @@ def holding(conditions: Any, obs: Any) -> Bool[Array, " conditions"]:
         for place, states in enumerate(conditions):
             rows[list(states), place] = True
         return at(jnp.asarray(rows), jnp.minimum(obs, len(rows) - 1))
-    met = [x(obs) if callable(x) else holding([x], obs)[0] for x in conditions]
+    met: Any = [x(obs) if callable(x) else holding([x], obs)[0] for x in conditions]
     for place, each in enumerate(map(jnp.asarray, met)):
         if each.shape or each.dtype != bool:
             raise ValueError(

@@ -1,5 +1,6 @@
 """h-DQN with networks."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -41,7 +42,7 @@ class _Viewing(nn.Module):
     """A trunk that is shown each one-hot state's view instead."""
 
     trunk: nn.Module
-    view: tuple[int, ...]
+    view: Any
     count: int
 
     def __call__(self, states: Array) -> Array:
@@ -82,12 +83,13 @@ class HDQN(Hierarchy, DQN):
 
     def trunk(self, name: str, spec: Spec) -> Any:
         trunk, views = super().trunk(name, spec), self.num_views(spec.num_states)
-        is_viewed = name == "network" and views != spec.num_states
+        is_viewed = name == "network" and self.controller_view is not None
         return _Viewing(trunk, self.controller_view, views or 0) if is_viewed else trunk
 
     def heads(self, actions: int) -> tuple[Head, ...]:
         goals = len(self.goals)
-        return Head("value", (actions, goals)), Head("meta_value", (goals,), trunk="meta_network")
+        controller = Head("value", (goals, actions), unavailable=-math.inf)
+        return controller, Head("meta_value", (goals,), trunk="meta_network")
 
     def uniforms_per_step(self, spec: Spec) -> int:
         return 2
@@ -102,7 +104,7 @@ class HDQN(Hierarchy, DQN):
         chooses = first | chosen(met, running).astype(bool) | (elapsed >= self.option_steps)
         chances = ops.epsilon_greedy(choosable(outputs["meta_value"], met), epsilon)
         option = jnp.where(chooses, drawn(noise[0], chances), running)
-        values = chosen(outputs["value"].swapaxes(0, 1), option)
+        values = chosen(outputs["value"], option)
         epsilon = self.controller_epsilon(epsilon, self.epsilon, state.goals[option])
         action, elapsed = (
             drawn(noise[1], ops.epsilon_greedy(values, epsilon)),
@@ -111,8 +113,11 @@ class HDQN(Hierarchy, DQN):
         extras = {"option": option, "chose_option": chooses, "elapsed": elapsed}
         return (option, elapsed), action, extras
 
+    def tried(self, values: Array, batch: Rollout) -> Array:
+        return super().tried(values.swapaxes(0, 1), batch)
+
     def targets(self, state: LearnerState, batch: Rollout) -> Array:
-        best = largest(state.model.ahead(state.target, batch)["value"])
+        best = largest(state.model.ahead(state.target, batch)["value"], 1)
         met = jnp.moveaxis(batch.extras["met"], -1, 0)
         return self.controller_targets(best, met, batch.terminated)
 

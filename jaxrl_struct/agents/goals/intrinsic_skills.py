@@ -72,13 +72,15 @@ class IntrinsicSkills(Agent):
 
     An event pays the behaviour τ (1 − P(s′ | s) / γ), where P is its option's model. All options
     learn their policies from every step, and their models from the steps that they would have
-    taken. The behaviour chooses ε-greedily among actions and available options, which it values
-    through their models. Options are built from actions alone.
+    taken or that bring their event. The behaviour chooses ε-greedily among actions and available
+    options, which it values through their models. Options are built from actions alone.
 
     Attributes:
         events: Each a state, a list of states, or a function from an observation to True or False.
             An event occurs on the step that makes it true. By default every state is one.
         intrinsic_scale: τ.
+        event_value: What its event is worth to an option, beside the task's rewards on the way.
+            Set it above those, or they draw the options away from their events.
         step_cost: What the behaviour pays for each step. It makes untried actions look good.
         option_steps: An option is given up after this many steps.
         outcome_slots: How many end states each model tells apart. Any more share the last slot.
@@ -88,6 +90,7 @@ class IntrinsicSkills(Agent):
 
     events: Any = static(None, optional(conditions_domain))
     intrinsic_scale: Scalar = param(0.5, NON_NEGATIVE)
+    event_value: Scalar = param(1.0, NON_NEGATIVE)
     step_cost: Scalar = param(0.01)
     learning_rate: Any = param(0.2, RATE)
     discount: Scalar = param(0.95, Interval(0, 1, open_low=True))
@@ -140,8 +143,9 @@ class IntrinsicSkills(Agent):
         ahead = jnp.where(t.terminated, 0, largest(_available(at(state.q, t.next_obs), onwards)))
 
         value, best = at(s.q, t.obs, t.action), largest(at(s.q, t.next_obs))
-        follows = rate * (available & (value >= largest(at(s.q, t.obs))))
-        target = ops.td_target(t.reward + self.discount * occurred, self.discount, best, stops)
+        follows = rate * (occurred | (available & (value >= largest(at(s.q, t.obs)))))
+        pursued = t.reward + self.discount * self.event_value * occurred
+        target = ops.td_target(pursued, self.discount, best, stops)
         value += rate * available * (target - value)
         rewards = at(s.rewards, t.obs)
         on_the_way = ops.td_target(paid, self.discount, at(s.rewards, t.next_obs), stops)

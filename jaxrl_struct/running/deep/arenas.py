@@ -151,7 +151,8 @@ def arena_of(env: Environment, params: Any, count: int) -> Arena:
 
 
 def has_hidden_structure(env: Any) -> bool:
-    """Return whether an environment is ours or wraps one, so that `reset` draws a whole run."""
+    """Return whether an environment, or one that it wraps, keeps anything between episodes."""
     if isinstance(env, Wrapper):
         return has_hidden_structure(env.env)
-    return hasattr(getattr(env, "env", env), "next_episode")
+    following = getattr(getattr(env, "env", env), "next_episode", None)
+    return getattr(following, "__func__", following) not in (None, Environment.next_episode)
