@@ -73,6 +73,7 @@ def run(quick: bool = False) -> Report:
             TARGET if method == UNIFORM else PAPER,
             area[GAN] - area[method],
             0,
+            expected=method == UNIFORM,  # the other leads are too small for ten seeds to settle
         )
         for method in area
         if method not in (GAN, ORACLE)
@@ -85,6 +86,8 @@ def run(quick: bool = False) -> Report:
     ):
         plots.curves({method: x for (method, own), x in curves.items() if own == size}, ax)
         ax.set(title=title, xlabel="steps learned from", ylim=(0, 1.02))
+        ax.ticklabel_format(axis="x", scilimits=(6, 6))
+    panels[1].get_legend().remove()
     sizes = xr.DataArray([n for n in DIMENSIONS if (GAN, n) in final], dims="dimensions")
     slabs: Any = {x: xr.concat([final[x, n] for n in sizes.values], sizes) for x in (GAN, UNIFORM)}
     plots.curves(slabs, by_size).set_title("Slab, at the end")

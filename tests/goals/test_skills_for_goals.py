@@ -90,7 +90,7 @@ def test_skills_learn_exact_models_and_their_surprise_fades_geometrically():
     surprises = run["intrinsic_reward"].values[run["events"].values[:, 1], 1]
     np.testing.assert_allclose(surprises[:20], 0.5 * 0.8 ** np.arange(20), rtol=1e-3)
     state, steps = jrs.final_state(run, agent, *corridor()), 4 - np.arange(4)
-    np.testing.assert_allclose(state.skills.arrivals[:4, :, 1].sum(1), GAMMA**steps, rtol=1e-3)
+    np.testing.assert_allclose(state.skills.arrivals[:4, 1::2].sum(1), GAMMA**steps, rtol=1e-3)
     worth = GAMMA ** (steps - 1) - 0.01 * (1 - GAMMA**steps) / (1 - GAMMA)
     np.testing.assert_allclose(state.skills.rewards[:4, 1], worth, rtol=1e-3)
     np.testing.assert_allclose(state.q[:4].max(1), worth, rtol=1e-3)

@@ -21,6 +21,13 @@ TASKS = {
     "skills": "ContextRooms",
     "tasksets": "TwoPhaseTransfer",
     "deep": "Breakout-MinAtar",
+    "goals": "KeyDoor",
+    "curricula": "PointSpiral",
+    "exploration": "Battle",
+    "tabular-self-play": "Hallway",
+    "asymmetric-self-play": "LightKey",
+    "r-max": "FourRooms",
+    "zero-order": "CartPole-v1",
     "courier": "Delivery",
     "td-lambda": "Conditioning",
     "mixture-of-experts": "RuleLearning",
@@ -77,9 +84,10 @@ def test_every_agent_lowers_in_single_precision_with_exact_products(name, monkey
     kind = jrs.agents.AGENTS[name]
     family = kind.__module__.split(".")[2]
     task = jrs.make(TASKS.get(name, TASKS[family]))
-    options = {"seeds": 2, "steps": 2048} if family == "deep" else {"seeds": 9000, "episodes": 2}
+    is_deep = issubclass(kind, jrs.DeepAgent)
+    options = {"seeds": 2, "steps": 2048} if is_deep else {"seeds": 9000, "episodes": 2}
     products = assert_portable(exported(lambda: jrs.sweep(kind(), *task, **options), monkeypatch))
-    assert products or family != "deep"
+    assert products or not is_deep
 
 
 @pytest.mark.usefixtures("accelerator")

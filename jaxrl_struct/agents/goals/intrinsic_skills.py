@@ -35,6 +35,8 @@ _FREE = -1
 class Skills(struct.PyTreeNode):
     """An option for each event, along the last axis.
 
+    Slots and events share an axis, which is then long enough for a CPU to vectorise.
+
     Attributes:
         initiation: Where each can start. An option exists once this holds anywhere.
         q: Q_o, the values of actions for reaching the event.
@@ -47,9 +49,9 @@ class Skills(struct.PyTreeNode):
     initiation: Bool[Array, "states events"]
     q: Float[Array, "states actions events"]
     rewards: Float[Array, "states events"]
-    arrivals: Float[Array, "states slots events"]
-    outcomes: Int[Array, "slots events"]
-    outcome_values: Float[Array, "slots events"]
+    arrivals: Float[Array, "states slots*events"]
+    outcomes: Int[Array, " slots*events"]
+    outcome_values: Float[Array, " slots*events"]
 
 
 class SkillState(struct.PyTreeNode):
@@ -100,12 +102,12 @@ class IntrinsicSkills(Agent):
 
     def init(self, key: PRNGKeyArray, spec: Spec) -> SkillState:
         events = len(resolved("events", self.events, len(table(self, spec))))
-        slots = (1 if self.events is None else self.outcome_slots), events
+        slots = (1 if self.events is None else self.outcome_slots) * events
         skills = Skills(
             initiation=table(self, spec, events) != 0,
             q=table(self, spec, spec.num_actions, events),
             rewards=table(self, spec, events),
-            arrivals=table(self, spec, *slots),
+            arrivals=table(self, spec, slots),
             outcomes=jnp.full(slots, _FREE, jnp.int32),
             outcome_values=jnp.zeros(slots),
         )
@@ -151,29 +153,34 @@ class IntrinsicSkills(Agent):
         on_the_way = ops.td_target(paid, self.discount, at(s.rewards, t.next_obs), stops)
         rewards += follows * (on_the_way - rewards)
         # Each barrier keeps XLA from working values out again for every entry that uses them.
-        occurred, follows, available, ahead, goes_on, value, rewards = barrier(
-            (occurred, follows, available, ahead, follows * ~stops * self.discount, value, rewards)
+        occurred, stops, follows, available, ahead, value, rewards = barrier(
+            (occurred, stops, follows, available, ahead, value, rewards)
         )
-        before = at(s.arrivals, t.obs)
-        arrivals = (1 - follows) * before + goes_on * at(s.arrivals, t.next_obs)
+        by_slot = s.outcomes.size // len(occurred), len(occurred)
+        before, later = at(s.arrivals, t.obs), at(s.arrivals, t.next_obs)
+        rates = barrier(jnp.tile(follows, by_slot[0]))
+
+        def backed_up(ends_in: Array) -> Array:
+            return before + rates * (self.discount * ends_in - before)
 
         def arrive(model: Any) -> Any:
-            arrivals, outcomes, worth, _ = model
-            slot = _slots(outcomes, t.next_obs) & occurred
-            surprise = occurred * jnp.maximum(1 - total(slot * before) / self.discount, 0)
+            """Redo the models on the rare step where an option ends."""
+            _, outcomes, worth, _ = model
+            slot = _slots(outcomes.reshape(by_slot), t.next_obs) & occurred
+            foreseen = total(slot * before.reshape(by_slot)) / self.discount
             return (
-                arrivals + slot * follows * self.discount,
-                jnp.where(slot, jnp.int32(t.next_obs), outcomes),
-                jnp.where(slot, ahead, worth),
-                self.intrinsic_scale * surprise,
+                backed_up(jnp.where(stops, slot, later.reshape(by_slot)).ravel()),
+                jnp.where(slot.ravel(), jnp.int32(t.next_obs), outcomes),
+                jnp.where(slot.ravel(), ahead, worth),
+                self.intrinsic_scale * occurred * jnp.maximum(1 - foreseen, 0),
             )
 
-        model = arrivals, s.outcomes, s.outcome_values, jnp.zeros_like(rewards)
-        arrivals, outcomes, worth, intrinsic = when(largest(occurred), arrive, model)
+        model = backed_up(later), s.outcomes, s.outcome_values, jnp.zeros_like(rewards)
+        arrivals, outcomes, worth, intrinsic = when(largest(stops), arrive, model)
 
         q, actions = at(state.q, t.obs), s.q.shape[1]
         direct = paid + total(intrinsic) + self.discount * ahead
-        direct, modelled = barrier((direct, rewards + total(arrivals * worth)))
+        direct, modelled = barrier((direct, rewards + total((arrivals * worth).reshape(by_slot))))
         targets = jnp.concatenate([jnp.full(actions, direct), modelled])
         learns = jnp.concatenate([jnp.arange(actions) == t.action, available])
         q = barrier(q + rate * learns * (targets - q))
