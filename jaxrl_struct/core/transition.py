@@ -1,5 +1,6 @@
 """One step of experience."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from flax import struct
@@ -25,3 +26,10 @@ class Transition(struct.PyTreeNode):
     truncated: Bool[Array, ""] | bool = False
     extras: dict[str, Any] = struct.field(default_factory=dict)
     feedback: Bool[Array, ""] | bool = True
+
+
+def available_in(obs: Any, num_actions: int) -> Bool[Array, "... actions"] | None:
+    """Return an observation's mask of the actions on offer, if it has one."""
+    mask = obs.get("available") if isinstance(obs, Mapping) else getattr(obs, "available", None)
+    is_mask = isinstance(mask, Array) and mask.dtype.kind == "b"
+    return mask if is_mask and mask.shape[-1:] == (num_actions,) else None  # type: ignore

@@ -4,6 +4,7 @@
 length, and is meant for an accelerator.
 """
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -15,13 +16,13 @@ from numpy.typing import NDArray
 from jaxrl_struct.agents import AsymmetricSelfPlay
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.parallel import each_at_once
-from jaxrl_struct.experiments.report import TARGET, Claim, Report
+from jaxrl_struct.experiments.report import TARGET, Report, mean_is_positive
 from jaxrl_struct.networks import MLP
 from jaxrl_struct.running import sweep
 
 SEEDS, GOOD_REWARD, WINDOWS = 10, -2, 80
 SPAN = 250  # target episodes to a mean, the same in every condition
-PAPER_SHARE, BEST_SHARE = 0.2, 0.95
+PAPER_SHARE, LARGEST_SHARE = 0.2, 0.95
 SMALL = AsymmetricSelfPlay()
 PAPERS = AsymmetricSelfPlay(
     network=MLP((100, 50), jnp.tanh),
@@ -56,14 +57,18 @@ class Case(NamedTuple):
 
 
 def run(quick: bool = False) -> Report:
-    """Self-play spares target episodes in the light and key maze (Sukhbaatar et al. 2018)."""
-    return _report(SMALL, SMALL_ROLLOUTS, BEST_SHARE, quick)
+    """Self-play against two baselines in the light and key maze (Sukhbaatar et al. 2018)."""
+    return _report(SMALL, SMALL_ROLLOUTS, LARGEST_SHARE, None, quick)
 
 
 def run_full(quick: bool = False) -> Report:
     """The same with the paper's learner and 5 million episodes a run, for an accelerator."""
     return _report(
-        PAPERS, dict.fromkeys((0.0, PAPER_SHARE, 0.8), FULL_ROLLOUTS), PAPER_SHARE, quick
+        PAPERS,
+        dict.fromkeys((0.0, PAPER_SHARE, 0.8), FULL_ROLLOUTS),
+        PAPER_SHARE,
+        PAPER_SHARE,
+        quick,
     )
 
 
@@ -101,7 +106,10 @@ def _trained(agent: Any, case: Case, rollouts: int, seeds: int) -> xr.Dataset:
     )
 
 
-def _report(agent: Any, rollouts: dict[float, int], main: float, quick: bool) -> Report:
+def _report(
+    agent: Any, rollouts: dict[float, int], main: float, helps: float | None, quick: bool
+) -> Report:
+    """Vary the mode and the light at the share `main`. A saving is expected at `helps`."""
     shares = [main] if quick else [share for share in rollouts if share]
     cases = [Case(alice, share) for share in shares[::-1] for alice in ("repeat", "random")]
     cases += [Case("random", 0.0)]
@@ -110,23 +118,22 @@ def _report(agent: Any, rollouts: dict[float, int], main: float, quick: bool) ->
     runs = each_at_once(
         lambda x: _trained(agent, x, *((2, 2) if quick else (rollouts[x.share], SEEDS))), cases
     )
-    needed = {case: float(np.median(episodes_needed(each))) for case, each in runs.items()}
-    baseline = min(  # one that never got there is known only to need more than it had
-        min(needed[case], float(each["target_episodes"].isel(step=-1).median()))
-        for case, each in runs.items()
-        if case.alice == "random"
-    )
-    claims = [
-        Claim(
-            f"Repeat with {share:.0%} self-play: median target episodes, below every baseline's",
+    needed = {case: episodes_needed(each) for case, each in runs.items()}
+    # A run that never got there is known only to need more than it had.
+    least = {x: np.minimum(needed[x], y["target_episodes"][:, -1]) for x, y in runs.items()}
+    baseline = min((least[case] for case in runs if case.alice == "random"), key=np.mean)
+    claims = []
+    for case in (Case("repeat", share) for share in shares):
+        claim = mean_is_positive(
+            f"Repeat with {case.share:.0%} self-play: target episodes saved over the best baseline",
             TARGET,
-            baseline,
-            needed[Case("repeat", share)],
-            needed[Case("repeat", share)] < baseline,
-            expected=share == main,
+            baseline - least[case],
+            0,
+            expected=case.share == helps,
         )
-        for share in shares
-    ]
+        claims.append(
+            dataclasses.replace(claim, holds=claim.holds and bool(max(needed[case]) < np.inf))
+        )
     files = {f"{x.alice}_{x.share}_{x.dark}": each for x, each in runs.items()}
     return Report(claims, {"light_key": _figure(runs, main)}, files)
 
@@ -142,14 +149,13 @@ def _figure(runs: dict[Case, xr.Dataset], main: float) -> Figure:
         ax.axhline(GOOD_REWARD, color="grey", ls=":")
         ax.set(xscale="log", xlabel=counted.replace("_", " "), ylabel="target reward, median")
     curves[0].legend(frameon=False)
-    ceiling = max(float(each["target_episodes"].max()) for each in runs.values())
     for row, each in enumerate(runs.values()):
         needed = episodes_needed(each)
         spent = np.where(needed == np.inf, each["target_episodes"].isel(step=-1), np.nan)
         counts.plot(needed, np.full(len(needed), row), "oC0", alpha=0.5)
         counts.plot(spent, np.full(len(needed), row), ">C3", alpha=0.5)
-        counts.plot(min(float(np.median(needed)), ceiling), row, "k|", ms=16)
+        counts.plot(np.median(needed), row, "k|", ms=16)
     counts.set_yticks(range(len(runs)), list(map(str, runs)))
-    counts.set(xscale="log", xlabel="target episodes")
-    counts.set_title(f"To reach {GOOD_REWARD} (red: not yet by then)")
+    counts.set(xlabel="target episodes", xlim=(0, None))
+    counts.set_title(f"To reach {GOOD_REWARD} (bar: median; red: not yet by then)")
     return figure

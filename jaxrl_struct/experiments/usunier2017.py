@@ -77,7 +77,7 @@ def run_rivals(quick: bool = False) -> Report:
     claims = [
         mean_is_positive(
             f"Zero-order wins more than {name}",
-            PAPER,
+            TARGET if name in (REDRAWN, BLIND) else PAPER,
             runs[MAIN]["wins"] - runs[name]["wins"],
             0,
             expected=False,
@@ -111,4 +111,5 @@ def _figure(runs: dict[str, xr.Dataset]) -> Figure:
     curves.set(title="While exploring", ylabel="damage dealt less damage taken")
     plots.distributions({name: each["wins"] for name, each in runs.items()}, ax=wins)
     wins.set(title="With learning off, by seed", ylabel="share of battles won", ylim=(0, 1))
+    wins.tick_params("x", labelrotation=15)
     return figure

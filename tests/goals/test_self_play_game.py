@@ -66,6 +66,13 @@ def test_self_play_hides_the_flag_and_the_target_task_does_not():
     assert not view.goal[~plays].any()
 
 
+def test_the_tasks_own_mask_holds_in_the_game():
+    env, params = jrs.make("Battle")
+    view = AsymmetricSelfPlay().practice(env, None, False).reset_env(KEY, params)[0]
+    seen = view.seen | {"available": view.seen["available"].at[10].set(False)}
+    assert np.flatnonzero(~view.replace(seen=seen).available).tolist() == [10, 14]
+
+
 def test_the_deep_learners_returns_are_the_papers_rewards():
     views, ends = played([LEFT, STOP, LEFT, LEFT, RIGHT, LEFT, RIGHT, RIGHT])
     now, after = (

@@ -29,6 +29,7 @@ from jaxrl_struct.core import (
 )
 from jaxrl_struct.core.agent import Pupil
 from jaxrl_struct.core.domains import LARGEST_INTEGER
+from jaxrl_struct.core.transition import available_in
 
 ALICE, BOB, TARGET = range(3)
 
@@ -56,7 +57,9 @@ class View(struct.PyTreeNode):
     def available(self) -> Bool[Array, "... actions"]:
         """The actions on offer. Where stop was added to the task's, last, it is Alice's alone."""
         may_stop = (self.role[..., None] == ALICE) | self.bob_stops
-        return may_stop | (jnp.arange(self.num_actions) < self.num_actions - 1)
+        if (own := available_in(self.seen, self.num_actions - 1)) is None:
+            own = jnp.ones((*self.role.shape, self.num_actions - 1), bool)
+        return jnp.concatenate([own, may_stop], -1)
 
 
 class GameState(struct.PyTreeNode):
@@ -83,7 +86,7 @@ class SelfPlayRules(Pupil):
             restored, and he must see what she last saw.
         self_play_share: Of the episodes while learning. The rest are the target task.
         turn_steps, game_steps: The most steps for each player, and for both together.
-        tolerance: Observations match within this distance.
+        tolerance: Observations match within this distance, so whole numbers only if equal.
         alice: "random" takes any action, stop included, and "wandering" any other.
     """
 
@@ -92,7 +95,7 @@ class SelfPlayRules(Pupil):
     scale: Scalar = param(0.1, POSITIVE)
     turn_steps: int = param(80, COUNT)
     game_steps: int = param(80, COUNT)
-    tolerance: Scalar = param(0.0, NON_NEGATIVE)
+    tolerance: Scalar = param(0.2, NON_NEGATIVE)
     alice: str = static("learned", Choice("learned", "random", "wandering"))
 
     def check(self, env: Any, params: Any) -> None:

@@ -6,7 +6,6 @@ run along whole vectors of environments.
 
 import dataclasses
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +16,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxrl_struct.core import Rollout, Spec
 from jaxrl_struct.core.batching import where_rows
+from jaxrl_struct.core.transition import available_in
 from jaxrl_struct.networks import MLP, initial_weights
 
 Outputs = dict[str, Array]
@@ -122,9 +122,7 @@ class Model:
             if not isinstance(x, jax.Array) or x.shape[:1] != jax.tree.leaves(obs)[0].shape[:1]:
                 raise ValueError(f"{name} must return one array of features [batch, ...]")
             features[name] = x.reshape(len(x), -1)
-        mask = obs.get(AVAILABLE) if isinstance(obs, Mapping) else getattr(obs, AVAILABLE, None)
-        wanted = (self.spec.num_actions,), jnp.dtype(bool)
-        if isinstance(mask, jax.Array) and (mask.shape[1:], mask.dtype) == wanted:
+        if (mask := available_in(obs, self.spec.num_actions)) is not None:
             features[AVAILABLE] = mask
         return after, features
 
