@@ -1,4 +1,4 @@
-"""Florensa, Held, Geng & Abbeel (2018), Automatic goal generation for RL agents, arXiv:1705.06366.
+"""Florensa, Held, Geng & Abbeel (2018), Automatic goal generation for RL agents.
 
 The paper gives curves alone, from TRPO. These are PPO's, with targets of our own.
 """

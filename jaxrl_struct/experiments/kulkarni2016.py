@@ -1,4 +1,4 @@
-"""Kulkarni, Narasimhan, Saeedi & Tenenbaum (2016), Hierarchical deep RL, arXiv:1604.06057: tables.
+"""Kulkarni, Narasimhan, Saeedi & Tenenbaum (2016), Hierarchical deep RL, with tables.
 
 The chain is the paper's. The key and door stand in for its Montezuma's Revenge.
 """

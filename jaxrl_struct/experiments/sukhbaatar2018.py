@@ -1,6 +1,6 @@
 """Sukhbaatar et al. (2018), Intrinsic motivation and automatic curricula via asymmetric self-play.
 
-arXiv:1703.05407, Fig. 2: the long hallway, with tables.
+Fig. 2: the long hallway, with tables.
 """
 
 import xarray as xr

@@ -1,4 +1,4 @@
-"""Asymmetric self-play in the light and key maze (Sukhbaatar et al. 2018, Fig. 3).
+"""Asymmetric self-play in the light and key maze (Sukhbaatar et al. 2018).
 
 `run` trains with PPO for a few thousand target episodes. `run_full` has the paper's learner and
 length, and is meant for an accelerator.

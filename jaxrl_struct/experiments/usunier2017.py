@@ -1,6 +1,6 @@
 """Usunier, Synnaeve, Lin & Chintala (2017), Episodic exploration for deep deterministic policies.
 
-arXiv:1609.02993. A small battle stands in for StarCraft, so the numbers are our own targets.
+A small battle stands in for StarCraft, so the numbers are our own targets.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""Tabular Q-learning with experience replay (Lin 1992)."""
+"""Tabular Q-learning with experience replay."""
 
 from typing import Any
 
