@@ -127,7 +127,7 @@ def _report(
         claim = mean_is_positive(
             f"Repeat with {case.share:.0%} self-play: target episodes saved over the best baseline",
             TARGET,
-            baseline - least[case],
+            xr.DataArray(baseline - least[case]),
             0,
             expected=case.share == helps,
         )
