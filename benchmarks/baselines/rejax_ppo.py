@@ -17,7 +17,7 @@ class FiveValues:
         self.action_space = self.env.action_space
         self.observation_space = self.env.observation_space
 
-    def __deepcopy__(self, _: Any) -> "FiveValues":
+    def __deepcopy__(self, _: Any) -> FiveValues:
         return self
 
     def step(self, *arguments: Any) -> tuple[Any, ...]:

@@ -75,6 +75,6 @@ class DeepAgent(Pupil):
         """Undo `begin_learning`, which leaves the state that results hold."""
         return state
 
-    def for_evaluation(self) -> "DeepAgent":
+    def for_evaluation(self) -> DeepAgent:
         """Return the agent that acts while learning is off."""
         return self

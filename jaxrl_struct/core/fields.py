@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -16,7 +16,6 @@ from jaxrl_struct.core.names import require_known
 
 Scalar = float | Float[Array, ""]
 Fit = tuple[float, float] | list[Any] | None
-T = TypeVar("T")
 
 
 def param(default: Any, domain: Domain = REAL, *, fit: Fit = None) -> Any:
@@ -86,7 +85,7 @@ def checked_value(field: dataclasses.Field[Any], value: Any) -> Any:
     return _hashable(field.name, value) if is_static(field) else value
 
 
-def checked(settings: T, changes: Mapping[str, Any] | None = None) -> T:
+def checked[T](settings: T, changes: Mapping[str, Any] | None = None) -> T:
     """Return `settings` with `changes` applied, and every field checked and in canonical form."""
     fields, changes = fields_of(settings), changes or {}
     for name in changes:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
@@ -13,10 +13,8 @@ from jaxtyping import Array, Bool, Float, Int
 MOST_SLICES = 16
 TIE = 1e-6
 
-T = TypeVar("T")
 
-
-def in_pairs(combine: Callable[[T, T], T], parts: Sequence[T]) -> T:
+def in_pairs[T](combine: Callable[[T, T], T], parts: Sequence[T]) -> T:
     """Combine the parts as a balanced tree, whose branches a CPU works on at the same time."""
     if len(parts) == 1:
         return parts[0]

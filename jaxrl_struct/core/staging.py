@@ -1,14 +1,12 @@
 """Telling XLA what to work out once, and what to work out only sometimes."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
-
-T = TypeVar("T")
 
 
 def on_cpu() -> bool:
@@ -17,7 +15,7 @@ def on_cpu() -> bool:
     return getattr(device, "platform", device or jax.default_backend()) == "cpu"
 
 
-def opaque(function: Callable[..., T]) -> Callable[..., T]:
+def opaque[T](function: Callable[..., T]) -> Callable[..., T]:
     """Keep `function` a call of its own, so that nothing fuses into it or out of it.
 
     That is for a CPU alone. A GPU's compiler would fuse nothing inside it either.
@@ -30,12 +28,12 @@ def opaque(function: Callable[..., T]) -> Callable[..., T]:
     return call if on_cpu() else function
 
 
-def once(tree: T) -> T:
+def once[T](tree: T) -> T:
     """Store some values, which XLA's CPU fusion would otherwise work out again for each use."""
     return opaque(lambda x: x)(tree)
 
 
-def when(condition: Any, function: Callable[[T], T], carry: T) -> T:
+def when[T](condition: Any, function: Callable[[T], T], carry: T) -> T:
     """Apply `function` or not. XLA updates a loop's carry in place, but copies a `cond`'s.
 
     The call is opaque, or XLA would hoist work out of the loop, and so always do it.

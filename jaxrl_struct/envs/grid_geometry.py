@@ -52,7 +52,7 @@ def walls_domain(name: str, value: Any) -> NDArray[np.int32]:
     forms = f"{name} must be a list of solid cells (x, y) or of neighbours ((x, y), (x2, y2))"
     try:
         pairs = [np.broadcast_to(wall, (2, 2)) for wall in value if np.shape(wall)[-1] == 2]
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         raise ValueError(forms) from None
     if len(pairs) != len(value):
         raise ValueError(forms)

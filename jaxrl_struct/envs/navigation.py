@@ -142,7 +142,7 @@ class Navigation(Environment):
             for start in np.setdiff1d(starts, leads_there):
                 raise ValueError(
                     f"the goal {self.name_of(goals[0], params)} is unreachable from the start "
-                    f"{self.name_of(start, params)}; open a way, or change the starts"
+                    f"{self.name_of(int(start), params)}; open a way, or change the starts"
                 )
             onwards = breadth_first_order(back.T, goals[0], return_predecessors=False)
             goals = np.setdiff1d(goals, onwards)

@@ -35,7 +35,7 @@ class TrialState(struct.PyTreeNode):
     order: Any = None
 
     @classmethod
-    def at_start(cls, context: Any, goal_cells: Any, cell: Any, order: Any = None) -> "TrialState":
+    def at_start(cls, context: Any, goal_cells: Any, cell: Any, order: Any = None) -> TrialState:
         """Return the state before a trial's first key."""
         places = (jnp.asarray(x, jnp.int32) for x in (context, goal_cells, cell))
         return cls(*places, movement=jnp.int32(WAIT), time=jnp.int32(0), order=order)

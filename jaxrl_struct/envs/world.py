@@ -161,7 +161,7 @@ def edges_domain(name: str, value: Any) -> Edges:
     is_graph = isinstance(value, nx.Graph)
     try:
         pairs = tuple((_label(a), _label(b)) for a, b in (value.edges() if is_graph else value))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"{name} must be pairs of nodes, or a networkx graph; "
             "a node is a number, a name or a tuple"

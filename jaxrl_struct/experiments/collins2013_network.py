@@ -86,7 +86,7 @@ def _stripes(runs: xr.Dataset) -> dict[str, xr.DataArray]:
         votes = ((late["stripe"] == stripes) & (late["context"] == context)).sum("time")
         return votes.argmax("candidate")  # type: ignore[return-value]
 
-    c1, c2, c3, c4 = map(usual, range(4), [TRAINING] * 2 + [TRAINING + TEST] * 2)
+    c1, c2, c3, c4 = map(usual, range(4), [TRAINING] * 2 + [TRAINING + TEST] * 2, strict=True)
     return {
         "C3_reuses_stripe": 1.0 * (c3 == c1),
         "C4_takes_unused_stripe": 1.0 * ((c4 != c1) & (c4 != c2)),

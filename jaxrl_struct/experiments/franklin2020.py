@@ -220,7 +220,7 @@ def _cosine(contrasts: np.ndarray, people: np.ndarray) -> tuple[float, float]:
     """Return the cosine of mean contrasts [kind, seed], and our and the authors' joint error."""
     mean, people = contrasts.mean(1), people / np.linalg.norm(people)
     length = np.linalg.norm(mean)
-    cosine = mean @ people / length
+    cosine = float(mean @ people / length)
     spread = ((people - cosine * mean / length) / length @ contrasts).std()  # the delta method
     return cosine, spread * np.sqrt(1 / contrasts.shape[1] + 1 / PUBLISHED_AGENTS)
 

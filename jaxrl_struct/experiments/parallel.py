@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any
 
 from jaxrl_struct.running.devices import Mode, core_count
 from jaxrl_struct.running.hosts import host_count
 
-T = TypeVar("T")
 
-
-def each_at_once(function: Callable[[Any], T], cases: Iterable[Any]) -> dict[Any, T]:
+def each_at_once[T](function: Callable[[Any], T], cases: Iterable[Any]) -> dict[Any, T]:
     """Return `function(case)` by case, from a thread for each core.
 
     A sweep runs on all cores but compiles on one, and compiling often takes longer. Hosts that
@@ -31,7 +29,7 @@ def each_at_once(function: Callable[[Any], T], cases: Iterable[Any]) -> dict[Any
             pool.shutdown(cancel_futures=True)
 
 
-def side_by_side(
+def side_by_side[T](
     function: Callable[[Any, Any], T], rows: Iterable[Any], columns: Iterable[Any]
 ) -> dict[Any, dict[Any, T]]:
     """Return `function(row, column)` by row and column, as `each_at_once` does."""

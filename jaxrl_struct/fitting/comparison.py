@@ -47,7 +47,7 @@ def require_comparable(fits: Any, purpose: str) -> None:
         ]
 
     for other, study in others:
-        if not all(map(np.array_equal, scored(first), scored(study))):
+        if not all(map(np.array_equal, scored(first), scored(study), strict=True)):
             raise ValueError(
                 f"{name} and {other} were fitted to different trials; read them once with "
                 "read_trials, and fit every model to that"

@@ -27,15 +27,15 @@ class Optima:
     points: Array
     values: Array
 
-    def __getitem__(self, index: object) -> "Optima":
+    def __getitem__(self, index: object) -> Optima:
         return Optima(self.problems[index], self.points[index], self.values[index])  # type: ignore[index]
 
-    def __add__(self, other: "Optima") -> "Optima":
+    def __add__(self, other: Optima) -> Optima:
         mine, theirs = ([*vars(x.problems).values(), x.points, x.values] for x in (self, other))
         *problems, points, values = map(np.concatenate, zip(mine, theirs, strict=True))
         return Optima(Problems(*problems), points, values)
 
-    def best(self, by_option: bool = False) -> "Optima":
+    def best(self, by_option: bool = False) -> Optima:
         """Return the best of each group, or of each of its options, in their order."""
         keys = np.stack([self.problems.group, self.problems.option * by_option])
         order = np.lexsort([self.values, *keys[::-1]])

@@ -28,7 +28,7 @@ class Fit(Estimates):
     optima: Optima
     """The best for each scored participant under each option."""
 
-    def again(self, trials: Any) -> "Fit":
+    def again(self, trials: Any) -> Fit:
         """Fit the same model in the same way to other trials that are already read."""
         return _fitted(self.model, *self.model.on(trials), self.priors, self.search)
 

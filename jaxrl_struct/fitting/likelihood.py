@@ -47,7 +47,7 @@ class Problems:
     upper: Array
 
     @classmethod
-    def of(cls, study: Study, space: Space, people: Array) -> "Problems":
+    def of(cls, study: Study, space: Space, people: Array) -> Problems:
         """Return a group for each of `people`, with a problem for each option."""
         group, option = np.divmod(np.arange(len(people) * len(space.options)), len(space.options))
         person, ones = people[group], np.ones((len(group), len(space.ranged)))
@@ -57,10 +57,10 @@ class Problems:
     def __len__(self) -> int:
         return len(self.group)
 
-    def __getitem__(self, index: Any) -> "Problems":
+    def __getitem__(self, index: Any) -> Problems:
         return Problems(*(array[index] for array in vars(self).values()))
 
-    def replace(self, **changes: Array) -> "Problems":
+    def replace(self, **changes: Array) -> Problems:
         """Return these problems with some arrays changed."""
         return dataclasses.replace(self, **changes)
 

@@ -22,7 +22,7 @@ class Priors:
     present: Array
 
     @classmethod
-    def of(cls, given: Any, space: Space, present: Array) -> "Priors":
+    def of(cls, given: Any, space: Space, present: Array) -> Priors:
         """Read a dict by field or by parameter."""
         if not isinstance(given, Mapping):
             raise ValueError(f"priors must be a dict of distributions by field, not {given!r}")

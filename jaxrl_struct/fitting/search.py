@@ -28,7 +28,7 @@ class Search:
     seed: int
 
     @classmethod
-    def of(cls, space: Space, method: Any, starts: Any, seed: Any) -> "Search":
+    def of(cls, space: Space, method: Any, starts: Any, seed: Any) -> Search:
         """Check the user's arguments. By default a likelihood that jumps gets evolution."""
         if method is None:
             method = "descent" if space.agent.smooth_likelihood else "evolution"

@@ -38,7 +38,7 @@ class Study:
     table: TrialTable | None = None
 
     @classmethod
-    def of(cls, agent: Agent, trials: Any, **reading: Any) -> "Study":
+    def of(cls, agent: Agent, trials: Any, **reading: Any) -> Study:
         """Read a file, a DataFrame, a TrialTable, or a History with a leading axis of people."""
         require_likelihood(agent)
         for name in reading:

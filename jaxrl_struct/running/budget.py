@@ -20,9 +20,7 @@ class Budget:
     width: int = 0
 
     @classmethod
-    def of(
-        cls, episodes: Any, steps: Any, window: Any = None, longest_episode: int = 1
-    ) -> "Budget":
+    def of(cls, episodes: Any, steps: Any, window: Any = None, longest_episode: int = 1) -> Budget:
         """Read the user's arguments. By default a window is long enough for an episode to end."""
         if (episodes is None) == (steps is None):
             raise ValueError("give either episodes= or steps=, and not both")

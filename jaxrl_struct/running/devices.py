@@ -29,7 +29,7 @@ class Mode(NamedTuple):
     precision: Any
 
     @classmethod
-    def current(cls) -> "Mode":
+    def current(cls) -> Mode:
         """Return this thread's."""
         settings = jax.enable_x64, jax.default_device, jax.default_matmul_precision
         return cls(*(each.value for each in settings))

@@ -52,7 +52,7 @@ class History(struct.PyTreeNode):
         set_size: Any = None,
         available: Any = None,
         spec: TrialSpec | None = None,
-    ) -> "History":
+    ) -> History:
         """Read arrays [..., trial] of indices that start at 0.
 
         Args:
@@ -104,7 +104,7 @@ class History(struct.PyTreeNode):
         return "action", "step_reward", *(_OF_TRIALS if is_trials else (*_OF_STEPS, *_USUALLY))
 
     @classmethod
-    def of(cls, runs: Mapping[Any, Any], env: Any, params: Any = None) -> "History":
+    def of(cls, runs: Mapping[Any, Any], env: Any, params: Any = None) -> History:
         """Read a task's `signals` from the results of `sweep` or `simulate`, or from your dict."""
         names = cls.signals(env, params)
         if isinstance(runs, xr.Dataset) and "time" in runs.dims:
@@ -145,7 +145,7 @@ class History(struct.PyTreeNode):
 def _numbers(name: str, values: Any) -> NDArray[Any]:
     try:
         return np.asarray(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must be an array of numbers, with rows of equal length") from None
 
 

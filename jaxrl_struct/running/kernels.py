@@ -10,7 +10,7 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
@@ -18,8 +18,6 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn
 
 from jaxrl_struct.running.devices import Devices
 from jaxrl_struct.running.packing import Packed
-
-T = TypeVar("T")
 
 KERNEL_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,
@@ -68,7 +66,7 @@ class Compilable:
         return jitted.trace(*self.devices.shapes(self.arguments))
 
     def compile(self) -> None:
-        """Make the executable, once. (In Python 3.11 a cached property would lock all threads.)"""
+        """Make the executable, once."""
         try:
             self.compiled = self.compiled or self.traced.lower().compile()
         except jax.errors.JaxRuntimeError:  # an operation that `fits_in_kernel` does not know
@@ -82,7 +80,7 @@ class Compilable:
         del self.traced
 
 
-def as_kernel(function: Callable[..., T]) -> Callable[..., T]:
+def as_kernel[T](function: Callable[..., T]) -> Callable[..., T]:
     """Mark `function` to be emitted whole. Jit the result itself, with `KERNEL_OPTIONS`.
 
     XLA aborts on a kernel with a parameter that it does not use. So the kernel takes only real

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,7 @@ from jaxtyping import Array
 from jaxrl_struct.core.staging import opaque, when
 from jaxrl_struct.running.writes import with_writes_in_place
 
-T = TypeVar("T")
-Serve = Callable[[T, Any, Any], T]
+type Serve[T] = Callable[[T, Any, Any], T]
 """(carry, lane, rank among the lanes being served) -> carry."""
 
 
@@ -29,20 +28,20 @@ class Lanes:
         """The leading axes of everything held for each lane."""
         return (self.count,)
 
-    def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
+    def on_all[T](self, function: Callable[..., T]) -> Callable[..., T]:
         """Lift a function of one lane to all of them."""
         return jax.vmap(function)
 
-    def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
+    def on_served[T](self, function: Callable[..., T]) -> Callable[..., T]:
         """Lift a function of one lane to what `take` returns."""
         return jax.vmap(function)
 
-    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+    def serve[T](self, mask: Array, serve: Serve[T], carry: T) -> T:
         """Call `serve` for the lanes in `mask`."""
         lanes = jnp.where(mask, jnp.arange(self.count), self.count)
         return when(mask.any(), lambda carry: serve(carry, lanes, jnp.cumsum(mask) - 1), carry)
 
-    def update(self, tree: T, lane: Any, function: Callable[[T], T]) -> T:
+    def update[T](self, tree: T, lane: Any, function: Callable[[T], T]) -> T:
         """Apply a function of one lane to those being served, writing only what it changes."""
         leaves, structure = jax.tree.flatten(tree)
 
@@ -58,11 +57,11 @@ class Lanes:
         """Return which entries of `lane` stand for lanes in the mask."""
         return lane < self.count
 
-    def take(self, tree: T, lane: Any) -> T:
+    def take[T](self, tree: T, lane: Any) -> T:
         """Return what the lanes being served hold."""
         return tree
 
-    def put(self, tree: T, lane: Any, new: T) -> T:
+    def put[T](self, tree: T, lane: Any, new: T) -> T:
         """Replace what the lanes being served hold."""
 
         def choose(old: Array, new: Array) -> Array:
@@ -77,7 +76,7 @@ class ServedInBatches(Lanes):
 
     batch: int = 1
 
-    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+    def serve[T](self, mask: Array, serve: Serve[T], carry: T) -> T:
         ranks, places = jnp.cumsum(mask, dtype=jnp.int32), jnp.arange(self.batch, dtype=jnp.int32)
 
         def serve_batch(turn: Array, carry: T) -> T:
@@ -87,10 +86,10 @@ class ServedInBatches(Lanes):
 
         return lax.fori_loop(0, -(-ranks[-1] // self.batch), serve_batch, carry)
 
-    def take(self, tree: T, lane: Any) -> T:
+    def take[T](self, tree: T, lane: Any) -> T:
         return jax.tree.map(lambda x: x.at[lane].get(mode="clip"), tree)
 
-    def put(self, tree: T, lane: Any, new: T) -> T:
+    def put[T](self, tree: T, lane: Any, new: T) -> T:
         return jax.tree.map(lambda x, y: x.at[lane].set(y, mode="drop"), tree, new)
 
 
@@ -98,13 +97,13 @@ class ServedInBatches(Lanes):
 class ServedInTurn(Lanes):
     """Lanes that step together, but only those that need it pay for starting an episode."""
 
-    def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
+    def on_all[T](self, function: Callable[..., T]) -> Callable[..., T]:
         return jax.vmap(with_writes_in_place(function))
 
-    def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
+    def on_served[T](self, function: Callable[..., T]) -> Callable[..., T]:
         return opaque(function)
 
-    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+    def serve[T](self, mask: Array, serve: Serve[T], carry: T) -> T:
         lanes = np.arange(self.count, dtype=np.uint32)
 
         def first_from(lane: Any) -> Array:
@@ -120,10 +119,10 @@ class ServedInTurn(Lanes):
     def served(self, lane: Any) -> Any:
         return True
 
-    def take(self, tree: T, lane: Any) -> T:
+    def take[T](self, tree: T, lane: Any) -> T:
         return jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, lane, keepdims=False), tree)
 
-    def put(self, tree: T, lane: Any, new: T) -> T:
+    def put[T](self, tree: T, lane: Any, new: T) -> T:
         return jax.tree.map(lambda x, y: lax.dynamic_update_index_in_dim(x, y, lane, 0), tree, new)
 
 
@@ -137,17 +136,17 @@ class OneLane(Lanes):
     def shape(self) -> tuple[int, ...]:
         return ()
 
-    def on_all(self, function: Callable[..., T]) -> Callable[..., T]:
+    def on_all[T](self, function: Callable[..., T]) -> Callable[..., T]:
         return with_writes_in_place(function)
 
-    def on_served(self, function: Callable[..., T]) -> Callable[..., T]:
+    def on_served[T](self, function: Callable[..., T]) -> Callable[..., T]:
         return function
 
-    def serve(self, mask: Array, serve: Serve[T], carry: T) -> T:
+    def serve[T](self, mask: Array, serve: Serve[T], carry: T) -> T:
         return when(mask, lambda carry: serve(carry, 0, 0), carry)
 
     def served(self, lane: Any) -> Any:
         return True
 
-    def put(self, tree: T, lane: Any, new: T) -> T:
+    def put[T](self, tree: T, lane: Any, new: T) -> T:
         return new

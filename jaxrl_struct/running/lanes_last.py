@@ -12,7 +12,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,8 +23,6 @@ from jax.extend.core import JaxprEqn, Literal
 from jaxrl_struct.core.small import MOST_SLICES, look_up
 from jaxrl_struct.core.staging import once
 from jaxrl_struct.running.jaxprs import evaluate, inputs_of, needed
-
-T = TypeVar("T")
 
 _ELEMENTWISE = {
     *("add", "add_any", "sub", "mul", "div", "rem", "neg", "abs", "sign", "max", "min", "round"),
@@ -37,7 +35,7 @@ _REDUCTIONS = {"reduce_sum": lax.add, "reduce_max": lax.max, "reduce_min": lax.m
 _CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
 
 
-def across_lanes(function: Callable[..., T], lanes: int) -> Callable[..., T]:
+def across_lanes[T](function: Callable[..., T], lanes: int) -> Callable[..., T]:
     """Return `jax.vmap(function, -1, -1)`, laid out as the module describes.
 
     Custom derivatives are dropped, so take any derivative inside `function`.

@@ -19,7 +19,7 @@ class Packed(struct.PyTreeNode):
     empty: tuple[Any, ...] = struct.field(pytree_node=False)
 
     @classmethod
-    def of(cls, tree: Any) -> "Packed":
+    def of(cls, tree: Any) -> Packed:
         """Note the empty arrays' shapes, and drop them."""
         leaves, structure = jax.tree.flatten(tree)
         empty = tuple(None if jnp.size(x) else (x.shape, x.dtype) for x in leaves)

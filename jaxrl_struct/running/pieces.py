@@ -26,13 +26,13 @@ class Piece:
     arrays: Mapping[str, NDArray[Any]]
     dims: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
-    def split(self, most_bytes: int) -> Iterator["Piece"]:
+    def split(self, most_bytes: int) -> Iterator[Piece]:
         """Yield the runs in pieces of about this size at most, but no less than a run."""
         size = max(most_bytes // sum(x[:1].nbytes for x in self.arrays.values()), 1)
         for first in range(0, len(self.rows), size):
             yield self.only(slice(first, first + size))
 
-    def only(self, index: Any) -> "Piece":
+    def only(self, index: Any) -> Piece:
         """Return some of the runs."""
         return Piece(self.rows[index], {k: x[index] for k, x in self.arrays.items()}, self.dims)
 

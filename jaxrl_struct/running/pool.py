@@ -38,12 +38,12 @@ class Jobs(struct.PyTreeNode):
     trained: list[Array] | None
     params: Any
 
-    def by_job(self, function: Callable[[Any], Any]) -> "Jobs":
+    def by_job(self, function: Callable[[Any], Any]) -> Jobs:
         """Apply a function to every array that has a row for each job."""
         names = "seeds", "numbers", "trained"
         return self.replace(**jax.tree.map(function, {name: getattr(self, name) for name in names}))
 
-    def shared_out(self, devices: int) -> tuple[list[int], list["Jobs"]]:
+    def shared_out(self, devices: int) -> tuple[list[int], list[Jobs]]:
         """Return each device's first job, and its even share of the jobs and the capacity."""
         edges = [int(self.count) * device // devices for device in range(devices + 1)]
         size = len(self.seeds) // devices

@@ -36,11 +36,11 @@ class Sum(struct.PyTreeNode):
     lost: Float[Array, ""]
 
     @classmethod
-    def zero(cls) -> "Sum":
+    def zero(cls) -> Sum:
         """Return an empty total."""
         return cls(jnp.zeros(()), jnp.zeros(()))
 
-    def plus(self, value: Array) -> "Sum":
+    def plus(self, value: Array) -> Sum:
         """Return the total with `value` added."""
         owed = value + self.lost
         total = self.total + owed

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -26,8 +26,6 @@ from jaxrl_struct.running.pieces import Piece
 from jaxrl_struct.running.plan import Plan, joined
 from jaxrl_struct.running.results import Results
 from jaxrl_struct.running.states import Starts, by_name, restored, stored
-
-T = TypeVar("T")
 
 _ITERATIONS = Interval(1, 10**7, integer=True)
 _ARRAYS_OF_AN_EDGE = 6  # in mctx's tree
@@ -117,7 +115,7 @@ def fresh_training(agent: AlphaZero, game: Game) -> Training:
     return jax.eval_shape(partial(_begun, game), jax.random.key(0), agent)
 
 
-def fitted(leaves: list[Any], fresh: T) -> T:
+def fitted[T](leaves: list[Any], fresh: T) -> T:
     """Rebuild a stored state, or raise a ValueError if it was made with other sizes."""
     for leaf, (name, needed) in zip(leaves, by_name(fresh).items(), strict=True):
         if leaf.shape != needed.shape:

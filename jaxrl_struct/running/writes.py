@@ -9,7 +9,7 @@ A stage also ends at `lax.optimization_barrier`, which XLA's CPU fusion otherwis
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,12 +21,10 @@ from jaxrl_struct.core.batching import with_batch_axes
 from jaxrl_struct.core.staging import opaque
 from jaxrl_struct.running.jaxprs import evaluate, inputs_of, needed, variables
 
-T = TypeVar("T")
-
 _LANES_UNROLLED = 8
 
 
-def with_writes_in_place(function: Callable[..., T]) -> Callable[..., T]:
+def with_writes_in_place[T](function: Callable[..., T]) -> Callable[..., T]:
     """Return a function with the same results, staged as the module describes."""
 
     def call(*args: Any) -> T:

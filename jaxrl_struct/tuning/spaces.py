@@ -122,7 +122,7 @@ class Cube:
     ordered: tuple[bool, ...]
 
     @classmethod
-    def of(cls, space: Any) -> "Cube":
+    def of(cls, space: Any) -> Cube:
         """Check a user's space."""
         if not isinstance(space, Mapping) or not 0 < len(space) <= 1000:
             raise ValueError(

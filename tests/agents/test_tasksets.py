@@ -76,7 +76,9 @@ def test_the_generalised_model_is_the_bayesian_average_of_its_three_experts(floa
         jrs.History.of_trials(choice, reward, context=c, stimulus=s, num_actions=4)
         for c, s in ((context, stimulus), (stimulus, context), (context, stimulus))
     ]
-    alone = list(map(jrs.replay, (agents.CTS(), agents.CTS(), agents.FlatCTS()), histories))
+    alone = list(
+        map(jrs.replay, (agents.CTS(), agents.CTS(), agents.FlatCTS()), histories, strict=True)
+    )
     surprise = np.array([x["surprise"] for x in alone]).T
     weights = jax.nn.softmax(surprise - surprise.cumsum(0))
     chances = (weights * np.exp([x["log_likelihood"] for x in alone]).T).sum(1)

@@ -57,7 +57,7 @@ class Lesson(struct.PyTreeNode):
         """The goals in the task's own units."""
         return self.centre + self.radius * self.goals
 
-    def counted(self, rollout: Rollout) -> "Lesson":
+    def counted(self, rollout: Rollout) -> Lesson:
         """Add the episodes that ended. One that began with an earlier round's goal is left out."""
         tried = _fingerprint(rollout.obs[..., -self.goals.shape[1] :]).reshape(-1, 1)
         ended = jnp.ravel(rollout.terminated | rollout.truncated)[:, None]

@@ -27,7 +27,7 @@ class Archive(struct.PyTreeNode):
     goals: Float[Array, "size capacity"]
     added: Int[Array, ""]
 
-    def extended(self, goals: Array, offered: Bool[Array, " goals"], spacing: Scalar) -> "Archive":
+    def extended(self, goals: Array, offered: Bool[Array, " goals"], spacing: Scalar) -> Archive:
         """Add the `offered` goals one by one, unless they are within `spacing` of a stored one."""
         slots = jnp.arange(self.goals.shape[1])
 

@@ -108,7 +108,7 @@ class SelfPlayRules(Pupil):
                 f"{name} needs a task to roam in, but {env.name} is a series of trials"
             )
 
-    def practice(self, env: Any, state: Any, learning: bool) -> "Game":
+    def practice(self, env: Any, state: Any, learning: bool) -> Game:
         return Game(env, self, learning)
 
     def alice_reward(self, alice_steps: Array, bob_return: Array) -> Array:

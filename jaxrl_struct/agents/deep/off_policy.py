@@ -91,7 +91,7 @@ class OffPolicy(Learner):
         rollout = super().steps_to_learn()
         return rollout * -(-max(self.replay_start, self.num_envs * self._length) // rollout)
 
-    def for_evaluation(self) -> "OffPolicy":
+    def for_evaluation(self) -> OffPolicy:
         return self.replace(epsilon=self.test_epsilon, exploration_steps=0 * self.exploration_steps)
 
     def exploration(self, state: LearnerState) -> Array:

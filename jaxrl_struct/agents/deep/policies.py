@@ -33,7 +33,7 @@ class Softmax(NamedTuple):
     logs: Float[Array, "choices ..."]
 
     @classmethod
-    def of(cls, logits: Array) -> "Softmax":
+    def of(cls, logits: Array) -> Softmax:
         """Normalise some logits."""
         shifted = logits - lax.stop_gradient(largest(logits))
         return cls(shifted - jnp.log(total(jnp.exp(shifted))))

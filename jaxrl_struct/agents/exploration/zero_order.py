@@ -59,7 +59,7 @@ class ZeroOrder(Learner):
     def practice(self, env: Any, state: Any, learning: bool) -> Any:
         return Twice(env) if learning else env
 
-    def for_evaluation(self) -> "ZeroOrder":
+    def for_evaluation(self) -> ZeroOrder:
         return self.replace(perturbation=0 * self.perturbation)
 
     def heads(self, actions: int) -> tuple[Head, ...]:

@@ -38,7 +38,7 @@ class Journey(struct.PyTreeNode):
     reward: Float[Array, ""]
     discount: Float[Array, ""]
 
-    def extended(self, t: Transition, discount: Scalar) -> "Journey":
+    def extended(self, t: Transition, discount: Scalar) -> Journey:
         """Return the journey after a step, which begins it anew if an option was chosen there."""
         fresh = Journey(t.obs, jnp.zeros(()), jnp.ones(()))
         now = jax.tree.map(partial(jnp.where, t.extras["chose_option"]), fresh, self)

@@ -118,7 +118,7 @@ class Backup:
 
         def of_key(key: int, chances: list[Array]) -> _Key:
             stays, *moves = dynamics.counts(agent, self.cell, key)
-            moved, left = sum(moves), sum(map(mul, moves, chances))
+            moved, left = sum(moves), sum(map(mul, moves, chances, strict=True))
             whole = (1 - agent.discount) * (stays + moved) + agent.discount * left
             is_untried_wall = (stays >= moved) & (at(dynamics.own, self.cell, key, STAYED) == 0)
             scale = agent.discount / (whole + agent.curiosity)

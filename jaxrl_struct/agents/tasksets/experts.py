@@ -157,9 +157,9 @@ class MixtureOfExperts(TrialAgent):
             return counts.plus(node.outcomes(trial), one_hot(feature, len(counts.good))[:, None])
 
         learned = ExpertsState(
-            leaves=tuple(map(leaf, state.leaves, LEAVES)),
+            leaves=tuple(map(leaf, state.leaves, LEAVES, strict=True)),
             flat=state.flat.plus(flat.outcomes(trial)),
-            rules=tuple(map(rule, state.rules, rules, features)),
+            rules=tuple(map(rule, state.rules, rules, features, strict=True)),
             contexts=state.contexts.plus(contexts.outcomes(trial)),
             top=state.top.plus(top.outcomes(trial)),
         )

@@ -37,7 +37,7 @@ class TrialSpec(Spec):
         return math.prod(self.stimulus_sizes)
 
     @classmethod
-    def sized(cls, actions: int, contexts: int, stimulus_sizes: tuple[int, ...]) -> "TrialSpec":
+    def sized(cls, actions: int, contexts: int, stimulus_sizes: tuple[int, ...]) -> TrialSpec:
         """Return the spec of a task whose observations are `Trial`s."""
         spec = cls(actions, None, None, num_contexts=contexts, stimulus_sizes=stimulus_sizes)
         if contexts * max(spec.num_stimuli * actions, contexts) > MAX_ENTRIES:

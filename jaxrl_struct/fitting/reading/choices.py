@@ -29,7 +29,7 @@ class Choices:
     missed: tuple[Any, ...]
 
     @classmethod
-    def of(cls, actions: Any, offered: Any, missed: Any) -> "Choices":
+    def of(cls, actions: Any, offered: Any, missed: Any) -> Choices:
         """Check the user's arguments."""
         if actions is None or np.ndim(actions) != 1 or len(actions) < 2:
             raise ValueError(

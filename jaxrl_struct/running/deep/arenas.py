@@ -64,7 +64,7 @@ class Arena:
         obs = jax.tree.map(jnp.zeros_like, shapes)
         return jax.tree.map(strongly_typed, agent.init(key, arena.spec(params), obs))
 
-    def set_by(self, agent: DeepAgent, state: Any, learning: bool) -> "Arena":
+    def set_by(self, agent: DeepAgent, state: Any, learning: bool) -> Arena:
         """Return copies of the environment as the agent plays it."""
         env = agent.practice(self.env, state, learning)
         return self if env is self.env else Arena(env, self.count)

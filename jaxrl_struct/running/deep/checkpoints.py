@@ -28,7 +28,7 @@ class Folder:
     programs: set[str]
 
     @classmethod
-    def claimed(cls, folder: Any, settings: Mapping[str, Any], programs: set[str]) -> "Folder":
+    def claimed(cls, folder: Any, settings: Mapping[str, Any], programs: set[str]) -> Folder:
         """Return the folder, unless it holds the checkpoints of other settings."""
         if not isinstance(folder, str | os.PathLike):
             raise ValueError(f"checkpoint must be the name of a folder, not {folder!r}")
@@ -47,7 +47,7 @@ class Folder:
             )
         return cls(path.parent, programs)
 
-    def file(self, seed: int, runs: str, program: str) -> "Checkpoint":
+    def file(self, seed: int, runs: str, program: str) -> Checkpoint:
         """Return the checkpoint of the runs with this first seed and this digest."""
         path = self.path / f"seed-{seed}-{runs}-{program}.npz"
         for other in () if path.exists() else self.path.glob(f"seed-{seed}-{runs}-*.npz"):

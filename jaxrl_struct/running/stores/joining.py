@@ -40,7 +40,7 @@ class _Column:
     def widen(self, values: NDArray[Any]) -> None:
         self.dtype = np.promote_types(self.dtype, values.dtype)
         if values.shape[1:] != self.shape:
-            self.shape = tuple(map(max, self.shape, values.shape[1:]))
+            self.shape = tuple(map(max, self.shape, values.shape[1:], strict=True))
             self.dtype = padded_type(self.dtype)
 
 
