@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         ops,
         options,
         plots,
+        scenes,
         tuning,
     )
     from jaxrl_struct.core import (
@@ -43,6 +44,8 @@ if TYPE_CHECKING:
         self_play,
         simulate,
         sweep,
+        train,
+        transplant,
     )
     from jaxrl_struct.tuning import tune
 
@@ -78,9 +81,12 @@ __all__ = [
     "regressors",
     "replay",
     "save",
+    "scenes",
     "self_play",
     "simulate",
     "sweep",
+    "train",
+    "transplant",
     "tune",
     "tuning",
 ]
@@ -88,6 +94,7 @@ __all__ = [
 _PACKAGES = (
     "core",
     "ops",
+    "scenes",
     "envs",
     "networks",
     "options",

@@ -27,6 +27,16 @@ from jaxrl_struct.agents.exploration import BattleScript, RMax, ZeroOrder
 from jaxrl_struct.agents.flat import ActorCritic, QLearning, ReplayQLearning, Sarsa, TDLambda
 from jaxrl_struct.agents.games import AlphaZero
 from jaxrl_struct.agents.goals import HDQN, IntrinsicSkills, TabularHDQN
+from jaxrl_struct.agents.objects import (
+    BallFollower,
+    BeamPlanner,
+    DeepSymbolic,
+    Detector,
+    DOORmax,
+    FactoredRMax,
+    Schemas,
+    learn_schemas,
+)
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
 from jaxrl_struct.agents.skills import ClusteredOptions, ClusteredQLearning, ClusteredReplanner
 from jaxrl_struct.agents.tasksets import (
@@ -90,8 +100,14 @@ AGENTS: dict[str, type[Agent | DeepAgent]] = {
     "r-max": RMax,
     "zero-order": ZeroOrder,
     "battle-script": BattleScript,
+    "doormax": DOORmax,
+    "factored-r-max": FactoredRMax,
+    "beam-planner": BeamPlanner,
+    "ball-follower": BallFollower,
+    "deep-symbolic": DeepSymbolic,
 }
 """The agents by their names on the command line."""
+
 
 __all__ = [
     "A2OC",
@@ -108,13 +124,19 @@ __all__ = [
     "AtariA2OC",
     "AtariDQN",
     "AtariOptionCritic",
+    "BallFollower",
     "BattleScript",
+    "BeamPlanner",
     "ClusteredOptions",
     "ClusteredQLearning",
     "ClusteredReplanner",
     "CorticostriatalNetwork",
     "Courier",
+    "DOORmax",
+    "DeepSymbolic",
     "DeltaRule",
+    "Detector",
+    "FactoredRMax",
     "FlatCTS",
     "FlatModelBased",
     "GeneralisedCTS",
@@ -137,9 +159,11 @@ __all__ = [
     "ReplayQLearning",
     "SMDPQLearning",
     "Sarsa",
+    "Schemas",
     "TDLambda",
     "TabularHDQN",
     "TabularSelfPlay",
     "TrialAgent",
     "ZeroOrder",
+    "learn_schemas",
 ]

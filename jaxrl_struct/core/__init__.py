@@ -18,6 +18,7 @@ from jaxrl_struct.core.domains import (
 from jaxrl_struct.core.environment import Environment, Params, Step
 from jaxrl_struct.core.fields import Scalar, checked, param, static
 from jaxrl_struct.core.goal_tasks import AnnouncedGoal, GoalEnvironment
+from jaxrl_struct.core.objects import ObjectSpec, RulesSpec
 from jaxrl_struct.core.options import Options
 from jaxrl_struct.core.spec import Spec
 from jaxrl_struct.core.tabular import TabularModel
@@ -39,9 +40,11 @@ __all__ = [
     "GoalEnvironment",
     "Interval",
     "Noise",
+    "ObjectSpec",
     "Options",
     "Params",
     "Rollout",
+    "RulesSpec",
     "Scalar",
     "Signals",
     "Spec",

@@ -4,6 +4,7 @@ from jaxrl_struct.envs.atari import Atari
 from jaxrl_struct.envs.battle import Battle
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.context_rooms import ContextRooms, ContextSpec
+from jaxrl_struct.envs.crosses_and_circles import CrossesAndCircles
 from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid, GoalGridParams, GoalGridSpec
@@ -15,9 +16,12 @@ from jaxrl_struct.envs.labelled_goals import LabelledGoals
 from jaxrl_struct.envs.light_key import LightKey
 from jaxrl_struct.envs.playroom import Playroom
 from jaxrl_struct.envs.point_mass import PointSlab, PointSpiral
+from jaxrl_struct.envs.reach import Reach
 from jaxrl_struct.envs.registry import ENVIRONMENTS, make
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
+from jaxrl_struct.envs.schema_breakout import SchemaBreakout
 from jaxrl_struct.envs.stochastic_chain import StochasticChain
+from jaxrl_struct.envs.taxi import Taxi
 from jaxrl_struct.envs.trials import (
     InfantWords,
     LeanBandit,
@@ -32,6 +36,7 @@ from jaxrl_struct.envs.trials import (
     TrialSpec,
     TwoPhaseTransfer,
 )
+from jaxrl_struct.envs.wall_pong import WallPong
 
 __all__ = [
     "ENVIRONMENTS",
@@ -43,6 +48,7 @@ __all__ = [
     "Conditioning",
     "ContextRooms",
     "ContextSpec",
+    "CrossesAndCircles",
     "Delivery",
     "DiabolicalRooms",
     "FourRooms",
@@ -60,16 +66,20 @@ __all__ = [
     "PointSlab",
     "PointSpiral",
     "ProbabilisticSelection",
+    "Reach",
     "RichBandit",
     "Rooms",
     "RuleLearning",
+    "SchemaBreakout",
     "SetSize",
     "SixteenContexts",
     "StochasticChain",
+    "Taxi",
     "ThreePhaseTransfer",
     "Trial",
     "TrialSpec",
     "Trials",
     "TwoPhaseTransfer",
+    "WallPong",
     "make",
 ]

@@ -16,6 +16,7 @@ from jaxrl_struct.envs.atari import Atari
 from jaxrl_struct.envs.battle import Battle
 from jaxrl_struct.envs.conditioning import Conditioning
 from jaxrl_struct.envs.context_rooms import ContextRooms
+from jaxrl_struct.envs.crosses_and_circles import CrossesAndCircles
 from jaxrl_struct.envs.delivery import Delivery
 from jaxrl_struct.envs.diabolical_rooms import DiabolicalRooms
 from jaxrl_struct.envs.goal_grid import GoalGrid
@@ -27,9 +28,13 @@ from jaxrl_struct.envs.labelled_goals import LabelledGoals
 from jaxrl_struct.envs.light_key import LightKey
 from jaxrl_struct.envs.playroom import Playroom
 from jaxrl_struct.envs.point_mass import PointSlab, PointSpiral
+from jaxrl_struct.envs.reach import Reach
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
+from jaxrl_struct.envs.schema_breakout import SchemaBreakout
 from jaxrl_struct.envs.seaquest import Seaquest
 from jaxrl_struct.envs.stochastic_chain import StochasticChain
+from jaxrl_struct.envs.taxi import Taxi
+from jaxrl_struct.envs.wall_pong import WallPong
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
     kind.__name__: kind
@@ -39,6 +44,7 @@ ENVIRONMENTS: dict[str, type[Environment]] = {
         *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, ContextRooms, Atari),
         *(StochasticChain, KeyDoor, Playroom, Hallway, LightKey, PointSpiral, PointSlab),
         *(Antishaping, CombinationLock, Battle),
+        *(Taxi, SchemaBreakout, Reach, CrossesAndCircles, WallPong),
     )
 }
 

@@ -54,6 +54,7 @@ FAMILIES = {
     "goals": Case("tabular-h-dqn", "StochasticChain", {"steps": 5000}, 1024, 2**14),
     "curricula": Case("tabular-self-play", "Hallway", {"steps": 5000}, 1024, 2**14),
     "exploration": Case("r-max", "Cliff", {"steps": 5000}, 16, 2**12),
+    "objects": Case("doormax", "Taxi", {"steps": 2000}, 16, 2**10),
     "deep": Case("a2oc", "Breakout-MinAtar", {"steps": 65_536}, 2, 128),
     "games": Case("alphazero", "tic_tac_toe", {"iterations": 4}, 1, 1),
 }

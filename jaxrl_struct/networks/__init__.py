@@ -1,7 +1,12 @@
 """Flax modules that turn a batch of observations into features. Agents add their own heads."""
 
+from jaxrl_struct.networks.autoencoder import PatchAutoencoder
 from jaxrl_struct.networks.commands import CommandNetwork
+from jaxrl_struct.networks.interactions import InteractionNetwork
 from jaxrl_struct.networks.patches import convolution
+from jaxrl_struct.networks.programmable import ProgrammableNetwork
+from jaxrl_struct.networks.progressive import Progressive
+from jaxrl_struct.networks.relations import RelationNetwork
 from jaxrl_struct.networks.trees import tree_cell, tree_choices
 from jaxrl_struct.networks.trunks import MLP, ConvNet, Recurrent, initial_weights, network_domain
 
@@ -9,7 +14,12 @@ __all__ = [
     "MLP",
     "CommandNetwork",
     "ConvNet",
+    "InteractionNetwork",
+    "PatchAutoencoder",
+    "ProgrammableNetwork",
+    "Progressive",
     "Recurrent",
+    "RelationNetwork",
     "convolution",
     "initial_weights",
     "network_domain",

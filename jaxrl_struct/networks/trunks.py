@@ -18,7 +18,7 @@ def he_normal(*arguments: Any) -> Array:
     return nn.initializers.he_normal()(*arguments)
 
 
-_CONV = partial(nn.Conv, kernel_init=he_normal, conv_general_dilated=convolution)
+CONV = partial(nn.Conv, kernel_init=he_normal, conv_general_dilated=convolution)
 
 
 class MLP(nn.Module):
@@ -56,11 +56,16 @@ class ConvNet(nn.Module):
             raise ValueError(
                 f"ConvNet needs observations [rows, columns, channels], not of shape {x.shape[1:]}"
             )
-        for channels, size, stride in self.layers:
-            x = nn.relu(_CONV(channels, (size, size), stride, self.padding)(x))
-            if not x.size:
-                raise ValueError("ConvNet's layers shrink the observation to nothing; use fewer")
-        return MLP(self.widths)(x)
+        return MLP(self.widths)(feature_maps(x, self.layers, self.padding))
+
+
+def feature_maps(x: Array, layers: tuple[tuple[int, int, int], ...], padding: str) -> Array:
+    """Apply new convolutions, each with a ReLU, inside a compact module."""
+    for channels, size, stride in layers:
+        x = nn.relu(CONV(channels, (size, size), stride, padding)(x))
+        if not x.size:
+            raise ValueError("the convolutions shrink the observation to nothing; use fewer layers")
+    return x
 
 
 class Recurrent(nn.Module):

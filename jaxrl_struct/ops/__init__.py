@@ -1,6 +1,8 @@
 """Stateless mathematics on one agent's arrays. Compose it under your own jit, vmap and grad."""
 
 from jaxrl_struct.core.small import draw, softmax
+from jaxrl_struct.ops.bit_grids import bit_planes, grid_of, seen_at
+from jaxrl_struct.ops.boolean import boolean_program, truth_of
 from jaxrl_struct.ops.choice import (
     draw_epsilon_greedy,
     epsilon_greedy,
@@ -49,6 +51,8 @@ __all__ = [
     "best_partition_scores",
     "best_splits",
     "best_subset",
+    "bit_planes",
+    "boolean_program",
     "clipped_surrogate",
     "conditional_entropy",
     "crp_guessing_cost",
@@ -61,6 +65,7 @@ __all__ = [
     "falling_epsilon",
     "goal_estimate",
     "goal_log_likelihood",
+    "grid_of",
     "independence_benefit",
     "key_estimate",
     "lambda_returns",
@@ -77,6 +82,7 @@ __all__ = [
     "reward_estimate",
     "reward_log_likelihood",
     "reward_log_likelihood_gain",
+    "seen_at",
     "softmax",
     "softmax_mixture",
     "standardised",
@@ -84,5 +90,6 @@ __all__ = [
     "subset_sums",
     "td_target",
     "termination_loss",
+    "truth_of",
     "unique_part",
 ]

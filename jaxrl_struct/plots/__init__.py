@@ -4,9 +4,10 @@ from jaxrl_struct.plots.fits import comparison, estimates, matrix, predictions, 
 from jaxrl_struct.plots.goal_grid import goal_grid, key_mappings
 from jaxrl_struct.plots.maps import option, state_values
 from jaxrl_struct.plots.option_runs import option_animation, option_timeline, option_use
-from jaxrl_struct.plots.summaries import curves, distributions
+from jaxrl_struct.plots.summaries import bars, curves, distributions
 
 __all__ = [
+    "bars",
     "comparison",
     "curves",
     "distributions",

@@ -18,9 +18,7 @@ def curves(results: Mapping[str, xr.DataArray], ax: Axes | None = None, window: 
     """
     ax = ax or plt.gca()
     for label, values in results.items():
-        if values.ndim != 2 or "seed" not in values.dims:
-            raise ValueError(f"{label} must have seed and one other dimension, not {values.dims}")
-        (dim,) = set(values.dims) - {"seed"}
+        dim = _other_dimension(label, values)
         if window > 1:
             values = values.coarsen({dim: window}, boundary="pad").mean()  # type: ignore[attr-defined]
         mean = values.mean("seed")
@@ -58,6 +56,27 @@ def distributions(
     ax.set_xticks(places, list(results))
     ax.legend(frameon=False)
     return ax
+
+
+def bars(results: Mapping[str, xr.DataArray], ax: Axes | None = None) -> Axes:
+    """Draw each result's mean over seeds, grouped by its one other dimension, with a dot a seed."""
+    ax, width = ax or plt.gca(), 0.8 / len(results)
+    for number, (label, values) in enumerate(results.items()):
+        dim = _other_dimension(label, values)
+        groups = np.arange(values.sizes[dim])
+        places = groups - 0.4 + (number + 0.5) * width
+        ax.bar(places, values.mean("seed"), width, label=label)
+        ax.plot(places, values.transpose(dim, "seed"), ".", color="black", markersize=3)
+        ax.set_xticks(groups, [str(name) for name in values[dim].values])
+        ax.set(xlabel=_words(dim), ylabel=_words(values.name))
+    ax.legend(frameon=False, ncols=2, loc="upper center")
+    return ax
+
+
+def _other_dimension(label: str, values: xr.DataArray) -> str:
+    if values.ndim != 2 or "seed" not in values.dims:
+        raise ValueError(f"{label} must have seed and one other dimension, not {values.dims}")
+    return next(str(dim) for dim in values.dims if dim != "seed")
 
 
 def _words(name: object) -> str:

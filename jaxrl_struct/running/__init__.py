@@ -1,6 +1,7 @@
 """The only loops: one simulated run, one replayed run, and sweeps of many."""
 
 from jaxrl_struct.running.conformance import check_agent, check_environment
+from jaxrl_struct.running.deep.transplanting import transplant
 from jaxrl_struct.running.failures import FailedRunsError
 from jaxrl_struct.running.hidden import first_states
 from jaxrl_struct.running.history import History
@@ -13,6 +14,7 @@ from jaxrl_struct.running.states import final_state
 from jaxrl_struct.running.storage import save
 from jaxrl_struct.running.stores.loading import load
 from jaxrl_struct.running.sweeping import sweep
+from jaxrl_struct.running.training import train
 
 __all__ = [
     "FailedRunsError",
@@ -29,4 +31,6 @@ __all__ = [
     "self_play",
     "simulate",
     "sweep",
+    "train",
+    "transplant",
 ]

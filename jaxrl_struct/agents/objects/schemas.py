@@ -1,0 +1,49 @@
+"""Schemas (Kansky et al. 2017): conjunctions over a cell's neighbours that predict its change."""
+
+from itertools import product
+from typing import Any
+
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, Int, UInt32
+
+from jaxrl_struct.core.small import in_pairs, look_up
+from jaxrl_struct.core.staging import once
+from jaxrl_struct.ops import seen_at
+
+RADIUS = 2
+OFFSETS = tuple(product(range(-RADIUS, RADIUS + 1), repeat=2))
+
+
+class Schemas(struct.PyTreeNode):
+    """A model of a grid game, made by `learn_schemas`. The same schemas apply at every cell.
+
+    Attributes:
+        literals: What each schema needs, numbered so: each attribute at each of 25 offsets, their
+            negations, each action, and last one that is always true, as padding.
+        targets: What it then predicts: each attribute appearing, each vanishing, a reward of 1, or
+            one of −1. Padding has −1. Whatever no schema changes stays as it is.
+    """
+
+    literals: Int[Array, "schemas literals"] | Any
+    targets: Int[Array, " schemas"] | Any
+    num_attributes: int = struct.field(pytree_node=False)
+    num_actions: int = struct.field(pytree_node=False)
+
+    def advanced(
+        self, planes: UInt32[Array, "attributes rows games"], action: Array, columns: int
+    ) -> tuple[Array, Array]:
+        """Return the next planes, and the reward, of several games."""
+        count, everywhere = self.num_attributes, jnp.uint32(2**columns - 1)
+        by_row = planes.swapaxes(0, 1)
+        near = jnp.concatenate([seen_at(by_row, *offset).swapaxes(0, 1) for offset in OFFSETS])
+        actions = [action == each for each in range(self.num_actions)] + [True]
+        others = [jnp.where(x, everywhere, jnp.zeros_like(planes[:1])) for x in actions]
+        table = once(jnp.concatenate([near, ~near, *others]).reshape(-1, planes[0].size))
+        needs = [look_up(table, each) for each in jnp.asarray(self.literals).T]
+        fired = once(in_pairs(jnp.bitwise_and, needs) & everywhere)
+        is_for = self.targets == jnp.arange(2 * count + 2)[:, None]
+        effects = jnp.bitwise_or.reduce(jnp.where(is_for[..., None], fired, 0), 1)
+        effects = effects.reshape(-1, *planes.shape[1:])
+        gains, losses = effects[-2:].any(1)
+        return effects[:count] | (planes & ~effects[count:-2]), gains.astype(float) - losses
