@@ -71,7 +71,10 @@ def run(quick: bool = False) -> Report:
 
     dqn = DQN(
         network=ConvNet(((8, 5, 5), (16, 3, 2)), (64,)),
-        num_envs=4,
+        num_envs=2,
+        batch_size=32,
+        replay_size=steps,
+        target_period=500,
         discount=0.9,
         epsilon=0.1,
         exploration_steps=steps // 2,

@@ -24,7 +24,8 @@ FRAMES, PPO_STEPS = 50_000, 2_048_000
 def recorded(seed: int, frames: int) -> list[Any]:
     """Return the frames, actions, next frames and rewards of the script's play, less the serves."""
     names = "observation", "action", "next_observation", "reward"
-    key, game = jax.random.key(seed), make("SchemaBreakout")
+    # In the usual 300 steps the ball hardly ever gets above a brick.
+    key, game = jax.random.key(seed), make("SchemaBreakout", lives=100, max_steps_in_episode=1250)
     steps = simulate(key, BallFollower(), *game, steps=frames, record=names[::2])
     in_play = np.asarray(steps["observation"])[..., :SOLID].any((1, 2, 3))
     return [np.asarray(steps[name])[in_play] for name in names]

@@ -65,9 +65,9 @@ def program_for(pump: Pump, one_job: Jobs, runs: int) -> Program | Lockstep:
     capacity = min(
         _CPU_CHUNK, max(_CPU_BYTES // job_bytes, min(lanes, _MOST_BYTES // job_bytes), 1)
     )
-    side_by_side = lanes > 1 and not one_job.numbers.wide_work
-    layouts = [ServedInTurn(lanes), OneLane()] if side_by_side else [OneLane()]
-    for layout in layouts:
+    if one_job.numbers.wide_work:
+        return _laid_out(key, OneLane(), capacity, devices)
+    for layout in [ServedInTurn(lanes), OneLane()] if lanes > 1 else [OneLane()]:
         if (program := _laid_out(key, layout, capacity, devices)).loop.in_kernel:
             return program
     return _laid_out(key, Lanes(min(lanes, _CPU_LANES)), capacity, devices)

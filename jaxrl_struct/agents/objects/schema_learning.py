@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from itertools import accumulate
 from operator import and_, or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,15 +35,18 @@ def learn_schemas(
     rewards = Interval(-1, 1, integer=True, ranks=(1,))("rewards", rewards)
     _require_steps(frames, next_frames, actions, rewards)
     windows = _Windows(frames, actions, next_frames, num_actions)
-    search, count = _Search(windows, frames.mean((0, 1, 2)), seed), frames.shape[3]
+    search, count = _Search(windows, seed), frames.shape[3]
+    common_first = np.argsort(-frames.mean((0, 1, 2))).tolist()
     found: list[tuple[int, list[int]]] = []
-    for target, (name, cases, false) in enumerate(windows.targets(rewards)):
-        if cases & false:
+    for target, (name, demands, false) in enumerate(windows.targets(rewards)):
+        if demands.windows & false:
             raise ValueError(
                 f"the same action and 5 × 5 cells are followed sometimes by {name} and sometimes "
                 "not; leave out steps with random events, such as serves"
             )
-        found += [(target, schema) for schema in search.cover(cases, false)]
+        # A ball bounces off whatever is solid, but only a brick is known to break and to pay.
+        liked = common_first if target < count else common_first[::-1]
+        found += [(target, schema) for schema in search.cover(demands, false, liked)]
     # Round sizes let the planner compile once for most models.
     longest = max((len(schema) for _, schema in found), default=0) // 4 * 4 + 4
     shape = (len(found) // _ROUNDED_TO + 1) * _ROUNDED_TO, longest
@@ -76,6 +79,37 @@ def _as_set(mask: NDArray[Any]) -> int:
     return int.from_bytes(np.packbits(mask, bitorder="little").tobytes(), "little")
 
 
+class _Each(NamedTuple):
+    """A demand that some schema fire in each of these windows."""
+
+    windows: int
+
+    def count(self) -> int:  # type: ignore[override]
+        return self.windows.bit_count()
+
+    def left_by(self, fires: int) -> _Each:
+        return _Each(self.windows & ~fires)
+
+
+class _OneOfEach(NamedTuple):
+    """A demand that some schema fire somewhere in each of these sets of windows."""
+
+    sets: list[int]
+
+    @property
+    def windows(self) -> int:
+        return reduce(or_, self.sets, 0)
+
+    def count(self) -> int:  # type: ignore[override]
+        return len(self.sets)
+
+    def left_by(self, fires: int) -> _OneOfEach:
+        return _OneOfEach([x for x in self.sets if not x & fires])
+
+
+type _Demands = _Each | _OneOfEach
+
+
 class _Windows:
     """The distinct neighbourhoods, each with an action, and the set where each literal is true."""
 
@@ -105,7 +139,7 @@ class _Windows:
         mask[self.numbers[cells]] = True
         return _as_set(mask)
 
-    def targets(self, rewards: NDArray[Any]) -> Iterator[tuple[str, int, int]]:
+    def targets(self, rewards: NDArray[Any]) -> Iterator[tuple[str, _Demands, int]]:
         """Yield each target's name, where it must be predicted, and where it must not."""
         for verb in ("appearing", "vanishing"):
             for attribute in range(self.attributes):
@@ -113,58 +147,62 @@ class _Windows:
                 cells = (
                     (~now & later, ~later) if verb == "appearing" else (now & ~later, now & later)
                 )
-                yield f"attribute {attribute} {verb}", *map(self.among, cells)
+                yield (
+                    f"attribute {attribute} {verb}",
+                    _Each(self.among(cells[0])),
+                    self.among(cells[1]),
+                )
         for reward in (1, -1):
-            # A reward has no place, so it is put down to the changed cells that always bring it.
+            # A reward has no place, so any of a frame's cells that always bring it may explain it.
             paid, sure = rewards == reward, np.ones(self.count, bool)
             sure[self.numbers[~paid]] = False
-            causes = sure[self.numbers] & paid[:, None, None]
-            changed = causes & (self.now != self.later)
-            causes = np.where(changed.any((1, 2), keepdims=True), changed, causes)
-            unexplained = paid & ~causes.any((1, 2))
-            yield (
-                f"a reward of {reward}",
-                self.among(causes) | self.among(unexplained),
-                self.among(~paid),
-            )
+            numbers, changed = self.numbers[paid], self.now[paid] != self.later[paid]
+            merits = sure[numbers] * (1 + changed)
+            sets = {
+                frozenset(x[merit == merit.max()].tolist())
+                for x, merit in zip(numbers, merits, strict=True)
+            }
+            demands = _OneOfEach([sum(1 << number for number in x) for x in sets])
+            yield f"a reward of {reward}", demands, self.among(~paid)
 
 
 class _Search:
-    """Greedy covering. `commonness` is the share of cells that have each attribute."""
+    """Greedy covering."""
 
-    def __init__(self, windows: _Windows, commonness: NDArray[Any], seed: int) -> None:
+    def __init__(self, windows: _Windows, seed: int) -> None:
         self.sets, self.all, self.random = (
             windows.literals,
             windows.all,
             np.random.default_rng(seed),
         )
-        self.commonness, self.on_cells = commonness, 2 * len(OFFSETS) * len(commonness)
-        distances = np.repeat(np.square(OFFSETS).sum(1), len(commonness))
+        self.on_cells = 2 * len(OFFSETS) * windows.attributes
+        distances = np.repeat(np.square(OFFSETS).sum(1), windows.attributes)
         # Near and present things make better causes than far and absent ones.
         self.costs = np.zeros(len(self.sets))
         self.costs[: self.on_cells] = np.r_[distances, distances + 0.5]
 
-    def cover(self, cases: int, false: int) -> list[list[int]]:
-        """Return schemas that between them fire in all `cases`, and never in `false`."""
-        schemas, left = [], cases
-        while left:
+    def cover(self, demands: _Demands, false: int, liked: list[int]) -> list[list[int]]:
+        """Return schemas that between them meet the demands, and never fire in `false`."""
+        schemas, left = [], demands
+        while open_cases := left.windows:
             if len(schemas) == _MOST_SCHEMAS:
                 raise ValueError(f"one change needs over {_MOST_SCHEMAS} schemas; is it random?")
-            lacking = np.array([(left & ~x).bit_count() for x in self.sets]) / left.bit_count()
-            tries = [self._grown(left, false, lacking, turn) for turn in range(_TRIES)]
+            having = np.array([(open_cases & x).bit_count() for x in self.sets])
+            lacking = 1 - having / open_cases.bit_count()
+            tries = [self._grown(open_cases, false, lacking, turn) for turn in range(_TRIES)]
             schemas.append(min(tries, key=lambda x: self._demerit(x, left)))
-            left &= ~self._fires(schemas[-1])
+            left = left.left_by(self._fires(schemas[-1]))
         for schema in schemas[::-1]:
             others = reduce(or_, (self._fires(x) for x in schemas if x is not schema), 0)
-            if not cases & ~others:
+            if not demands.left_by(others).count():
                 schemas.remove(schema)
-        return [self._generalised(schema, cases, false) for schema in schemas]
+        return [self._reworded(schema, demands.windows, false, liked) for schema in schemas]
 
     def _fires(self, schema: Iterable[int]) -> int:
         return reduce(and_, (self.sets[x] for x in schema), self.all)
 
-    def _demerit(self, schema: list[int], left: int) -> tuple[int, int, float]:
-        return -(self._fires(schema) & left).bit_count(), len(schema), self.costs[schema].sum()
+    def _demerit(self, schema: list[int], left: _Demands) -> tuple[int, int, float]:
+        return left.left_by(self._fires(schema)).count(), len(schema), self.costs[schema].sum()
 
     def _grown(self, left: int, false: int, lacking: NDArray[Any], turn: int) -> list[int]:
         """Drop literals in one order. Later turns lean more on their cost, and on chance."""
@@ -181,13 +219,13 @@ class _Search:
                 fires &= self.sets[literal]
         return kept
 
-    def _generalised(self, schema: list[int], cases: int, false: int) -> list[int]:
-        """Where the data cannot tell, speak of the commoner attribute: solid, and not brick."""
-        explained, count = self._fires(schema) & cases, len(self.commonness)
-        for place, literal in enumerate(schema):
-            others = self._fires(schema[:place] + schema[place + 1 :])
-            for attribute in np.argsort(-self.commonness) if literal < self.on_cells else ():
-                rival = literal - literal % count + int(attribute)
+    def _reworded(self, schema: list[int], cases: int, false: int, liked: list[int]) -> list[int]:
+        """Where the data cannot tell two attributes apart, speak of the earlier one in `liked`."""
+        explained = self._fires(schema) & cases
+        for place in [*range(len(schema))] * 2:  # one change may allow another
+            literal, others = schema[place], self._fires(schema[:place] + schema[place + 1 :])
+            for attribute in liked if literal < self.on_cells else ():
+                rival = literal - literal % len(liked) + attribute
                 if not (fires := others & self.sets[rival]) & false and not explained & ~fires:
                     schema[place] = rival
                     break

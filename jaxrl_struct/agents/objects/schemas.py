@@ -5,9 +5,11 @@ from typing import Any
 
 import jax.numpy as jnp
 from flax import struct
+from jax import lax
 from jaxtyping import Array, Int, UInt32
 
-from jaxrl_struct.core.small import in_pairs, look_up
+from jaxrl_struct.agents.tabular import at, put
+from jaxrl_struct.core.small import in_pairs
 from jaxrl_struct.core.staging import once
 from jaxrl_struct.ops import seen_at
 
@@ -22,7 +24,7 @@ class Schemas(struct.PyTreeNode):
         literals: What each schema needs, numbered so: each attribute at each of 25 offsets, their
             negations, each action, and last one that is always true, as padding.
         targets: What it then predicts: each attribute appearing, each vanishing, a reward of 1, or
-            one of −1. Padding has −1. Whatever no schema changes stays as it is.
+            one of −1. Padding comes last, and has −1. Whatever no schema changes stays as it is.
     """
 
     literals: Int[Array, "schemas literals"] | Any
@@ -40,10 +42,16 @@ class Schemas(struct.PyTreeNode):
         actions = [action == each for each in range(self.num_actions)] + [True]
         others = [jnp.where(x, everywhere, jnp.zeros_like(planes[:1])) for x in actions]
         table = once(jnp.concatenate([near, ~near, *others]).reshape(-1, planes[0].size))
-        needs = [look_up(table, each) for each in jnp.asarray(self.literals).T]
-        fired = once(in_pairs(jnp.bitwise_and, needs) & everywhere)
-        is_for = self.targets == jnp.arange(2 * count + 2)[:, None]
-        effects = jnp.bitwise_or.reduce(jnp.where(is_for[..., None], fired, 0), 1)
+        literals, targets = jnp.asarray(self.literals), jnp.asarray(self.targets)
+
+        def fire(schema: Array, effects: Array) -> Array:
+            needs = [at(table, literal) for literal in at(literals, schema)]
+            target = at(targets, schema)
+            fired = in_pairs(jnp.bitwise_and, needs) & everywhere
+            return put(effects, at(effects, target) | fired, target)
+
+        nothing = jnp.zeros((2 * count + 2, table.shape[1]), table.dtype)
+        effects = lax.fori_loop(0, (targets >= 0).sum(), fire, nothing)
         effects = effects.reshape(-1, *planes.shape[1:])
         gains, losses = effects[-2:].any(1)
         return effects[:count] | (planes & ~effects[count:-2]), gains.astype(float) - losses
