@@ -57,8 +57,10 @@ def predicted(key: PRNGKeyArray, lesson: Physics) -> dict[str, Array]:
     )
     scale, unit = 2 / (high - low), jnp.sqrt((data.changes[:, :6] ** 2).mean())
     scale = scale.at[:2].multiply(POSITION_GAIN[lesson.system])
-    # Half of each batch is drawn in proportion to the change, as collisions and near misses are rare.
-    sizes = jnp.cumsum(jnp.sqrt((data.changes**2).sum((1, 2))))
+    # Collisions and near misses are rare, so half of each batch is drawn in proportion to the
+    # change. The weights undo that bias.
+    sizes = jnp.sqrt((data.changes**2).sum((1, 2)))
+    weights, sizes = 2 / (1 + sizes / sizes.mean()), jnp.cumsum(sizes)
 
     def changes(network: Any, objects: Array, size: int) -> Array:
         outputs = network({"objects": (objects - middle) * scale})
@@ -69,7 +71,7 @@ def predicted(key: PRNGKeyArray, lesson: Physics) -> dict[str, Array]:
         rare = jnp.searchsorted(sizes, uniforms[0] * sizes[-1])
         rows = jnp.concatenate([rare, (uniforms[1] * len(sizes)).astype(rare.dtype)])
         errors = changes(network, data.objects[rows], 6) - data.changes[rows, :6]
-        return (errors**2).mean() / unit**2
+        return (weights[rows, None, None] * errors**2).mean() / unit**2
 
     network, losses = lesson.trained(key, {"objects": data.objects[:1]}, loss)
     found = []

@@ -45,7 +45,7 @@ def lessons(updates: int) -> dict[str, Lesson]:
     """Return the three models."""
     trunks = {
         "programmable": (ProgrammableNetwork(), 0.01),
-        "MLP": (Flattened((128, 128, 128)), 0.003),
+        "MLP": (Flattened((128, 128, 128)), 0.01),
         "relation network": (RelationNetwork((64,), (64, 64)), 0.01),
     }
     return {

@@ -28,7 +28,7 @@ NETWORKS = {
     "tune everything": Progressive(),
     "progressive": Progressive(columns=2),
 }
-SEEDS, STEPS, TESTS = 5, 153_600, 32
+SEEDS, STEPS, TESTS = 5, 307_200, 32
 
 
 def learner(model: str) -> PPO:

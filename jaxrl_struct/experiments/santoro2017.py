@@ -99,7 +99,7 @@ def run(quick: bool = False) -> Report:
     """A relation network answers relational questions about states (Santoro et al. 2017)."""
     trunks = {RELATIONS: RelationNetwork((128,) * 3, (128,) * 2), FLAT: Flattened((128,) * 5)}
     size = {"updates": 20, "tests": 10} if quick else {"updates": 30_000, "batch": 64}
-    runs = results(trunks, (0.003, 0.003), 2, **size)
+    runs = results(trunks, (0.003, 0.01), 2, **size)
     ours, theirs = (score(runs, model, slice(3, 5)) for model in trunks)
     claims = [
         at_least(f"{model}: non-relational accuracy", TARGET, 0.95, score(runs, model, slice(3)))
