@@ -68,7 +68,7 @@ class Reach(Environment):
         return spaces.Dict(
             {
                 "objects": spaces.Box(-2.0, 2.0, (1 + _BLOCKS, 2 + len(WORDS))),
-                "program": spaces.Box(0, _PROGRAMS.max(), _PROGRAMS.shape[2:], jnp.int32),
+                "program": spaces.Box(0, int(_PROGRAMS.max()), _PROGRAMS.shape[2:], jnp.int32),
                 "question": spaces.Box(0.0, 1.0, (6,)),
             }
         )

@@ -32,7 +32,7 @@ _FALLING, _SERVE_ROW, _SERVE_GAP, _JUGGLED = 3, 6, 8, 3
 
 
 class BreakoutParams(Params):
-    """The variants put the paddle in row 9 or 10, a wall under the bricks, or three balls in play."""
+    """The variants have the paddle in row 9 or 10, a wall under the bricks, or three balls."""
 
     variant: str = static("standard", Choice(*VARIANTS))
     lives: int = param(3, COUNT)

@@ -64,8 +64,8 @@ class TaxiState(struct.PyTreeNode):
 class Taxi(Environment):
     """Fetch a passenger from one depot and deliver them to another, or to the same one.
 
-    The actions are north, south, east, west, pickup and dropoff. A step costs 1, a pickup or dropoff
-    that does nothing costs 10, and delivery pays 20. The attributes are the taxi's x and y, the
+    The actions are north, south, east, west, pickup and dropoff. A step costs 1, a futile pickup or
+    dropoff 10, and delivery pays 20. The attributes are the taxi's x and y, the
     passenger (0 in the taxi, else 1 + the depot) and the destination. The relations are a wall to
     each side, the taxi on the passenger and on the destination, and the passenger in the taxi.
     """

@@ -28,7 +28,7 @@ class PongParams(Params):
 
 
 class PongState(struct.PyTreeNode):
-    """The ball's row and column and the paddle's row, a step ago and now; and the ball's velocity."""
+    """The ball's row and column and the paddle's row, a step ago and now."""
 
     before: Int[Array, "3"]
     now: Int[Array, "3"]

@@ -56,7 +56,8 @@ def predicted(key: PRNGKeyArray, lesson: Physics) -> dict[str, Array]:
         drawn(key, data.objects, 2000), jnp.array([5, 50, 95]), (0, 1)
     )
     scale, unit = 2 / (high - low), jnp.sqrt((data.changes[:, :6] ** 2).mean())
-    scale = scale.at[:2].multiply(POSITION_GAIN[lesson.system])
+    takes_any_size = isinstance(lesson.network.layers[0], InteractionNetwork)
+    scale = scale.at[:2].multiply(POSITION_GAIN[lesson.system] if takes_any_size else 1)
     # Collisions and near misses are rare, so half of each batch is drawn in proportion to the
     # change. The weights undo that bias.
     sizes = jnp.sqrt((data.changes**2).sum((1, 2)))
@@ -75,7 +76,6 @@ def predicted(key: PRNGKeyArray, lesson: Physics) -> dict[str, Array]:
 
     network, losses = lesson.trained(key, {"objects": data.objects[:1]}, loss)
     found = []
-    takes_any_size = isinstance(lesson.network.layers[0], InteractionNetwork)
     for size in SIZES[lesson.system]:
         test = steps_of(test_key, lesson.system, size, lesson.scenes // 10)
         truth = test.changes[:, :, :size]

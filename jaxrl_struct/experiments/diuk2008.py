@@ -47,7 +47,7 @@ LARGE, LARGE_PUBLISHED = "DOORmax, 10 × 10", 821
 
 
 class Progress(struct.PyTreeNode):
-    """`needed` counts steps until the probes are `solved`, and `wrong` a model's false predictions."""
+    """`needed` counts steps until the probes are `solved`, and `wrong` false predictions."""
 
     inner: Any
     needed: Array

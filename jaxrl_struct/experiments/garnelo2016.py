@@ -39,7 +39,8 @@ def detector_from(key: PRNGKeyArray) -> Detector:
 
 def collected(agent: Any, view: str, seeds: list[int], steps: int, **options: Any) -> xr.Dataset:
     """Return the training curve, and the crosses and circles in an episode on new boards."""
-    game, shared = make("CrossesAndCircles", view=view), {"progress": False} | options
+    game = make("CrossesAndCircles", view=view)
+    shared: dict[str, Any] = {"progress": False} | options
     runs = sweep(
         agent, *game, seeds=seeds, steps=steps, window=steps // 10, final_states=True, **shared
     )
@@ -66,7 +67,7 @@ def run(quick: bool = False) -> Report:
     seeds, steps = (list(range(2)), 4000) if quick else (list(range(10)), STEPS)
 
     def from_pixels(seed: int) -> xr.Dataset:
-        agent = DeepSymbolic(detector=detector_from(jax.random.key(seed)))
+        agent = DeepSymbolic(detector=detector_from(jax.random.key(seed)), slots=32)
         return collected(agent, "pixels", [seed], steps)
 
     dqn = DQN(

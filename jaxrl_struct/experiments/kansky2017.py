@@ -1,5 +1,6 @@
 """Schemas learned on Breakout carry over to its variants (Kansky et al. 2017)."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -19,13 +20,13 @@ from jaxrl_struct.networks import ConvNet
 from jaxrl_struct.running import simulate, sweep
 
 FRAMES, PPO_STEPS = 50_000, 2_048_000
+TRAINING = {"lives": 100, "max_steps_in_episode": 1250}  # long enough to get above the bricks
 
 
 def recorded(seed: int, frames: int) -> list[Any]:
     """Return the frames, actions, next frames and rewards of the script's play, less the serves."""
     names = "observation", "action", "next_observation", "reward"
-    # In the usual 300 steps the ball hardly ever gets above a brick.
-    key, game = jax.random.key(seed), make("SchemaBreakout", lives=100, max_steps_in_episode=1250)
+    key, game = jax.random.key(seed), make("SchemaBreakout", **TRAINING)
     steps = simulate(key, BallFollower(), *game, steps=frames, record=names[::2])
     in_play = np.asarray(steps["observation"])[..., :SOLID].any((1, 2, 3))
     return [np.asarray(steps[name])[in_play] for name in names]
@@ -73,21 +74,15 @@ def run(quick: bool = False) -> Report:
         return int(errors(schemas, *data)), scores(BeamPlanner(schemas=schemas), [seed], episodes)
 
     wrong, planned = zip(*each_at_once(learned, seeds).values(), strict=True)
-    ppo, game = flat_agent(steps), make("SchemaBreakout")
+    ppo, game = flat_agent(steps), make("SchemaBreakout", **TRAINING)
     trained = sweep(ppo, *game, seeds=seeds[:2], steps=steps, final_states=True, progress=False)
-    found = each_at_once(
-        lambda name: (
-            scores(ppo, seeds[:2], 64, start=trained)
-            if name == "PPO"
-            else scores(
-                BeamPlanner() if name == "true rules" else BallFollower(epsilon=1.0),
-                seeds,
-                episodes,
-            )
-        ),
-        ["true rules", "PPO", "random"],
-    )
-    found = {"schemas": xr.concat(planned, "seed")} | found
+    rivals = {
+        "true rules": partial(scores, BeamPlanner(), seeds, episodes),
+        "PPO": partial(scores, ppo, seeds[:2], 64, start=trained),
+        "random": partial(scores, BallFollower(epsilon=1.0), seeds, 64),
+    }
+    found: dict[str, Any] = {"schemas": xr.concat(planned, "seed")}
+    found |= each_at_once(lambda name: rivals[name](), rivals)
     score = xr.concat(found.values(), xr.DataArray(list(found), dims="model"), join="outer")
     ours, ceiling, flat, floor = score.rename("score").mean("seed")
     share, lead = (ours - floor) / (ceiling - floor), ours - flat
@@ -101,7 +96,9 @@ def run(quick: bool = False) -> Report:
         ]
     figure = Figure(figsize=(11, 4), layout="constrained")
     training, bars = figure.subplots(1, 2, width_ratios=[2, 3])
-    plots.curves({"PPO": trained["episode_reward"]}, training).set_title("The standard game")
+    plots.curves({"PPO": trained["episode_reward"]}, training).set_title(
+        "Training, in long standard games"
+    )
     plots.bars(by_model(score.rename("score")), bars).set(
         title="With no more learning", ymargin=0.3
     )

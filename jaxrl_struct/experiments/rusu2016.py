@@ -52,7 +52,7 @@ def on_source(start: Any, seeds: int) -> xr.Dataset:
 
 
 def run(quick: bool = False) -> Report:
-    """A progressive network learns Pong's variants faster, and forgets nothing (Rusu et al. 2016)."""
+    """Progressive networks transfer to Pong's variants, and forget nothing (Rusu et al. 2016)."""
     seeds, steps, variants = (2, 6400, ["both flips"]) if quick else (SEEDS, STEPS, list(VARIANTS))
     size = {"seeds": seeds, "steps": steps, "final_states": True, "progress": False}
     pong, single = make("WallPong"), learner("scratch")

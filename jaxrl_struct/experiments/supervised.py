@@ -45,7 +45,7 @@ class Lesson(Settings):
 
 
 class Flattened(nn.Module):
-    """The baseline: an MLP on a dict's `objects` in a row, or on its `image`, and any `question`."""
+    """The baseline: an MLP on the `objects` in a row, or on an `image`, and any `question`."""
 
     widths: tuple[int, ...]
     convolutions: tuple[tuple[int, int, int], ...] = ()

@@ -22,7 +22,7 @@ class PatchAutoencoder(nn.Module):
         side = self.patch
         if images.ndim != 4 or images.shape[1] % side or images.shape[2] % side:
             raise ValueError(
-                f"images must be [rows, columns, channels] with sides that are multiples of {side}, "
+                f"images must be [rows, columns, channels] with sides divisible by {side}, "
                 f"not {images.shape[1:]}"
             )
         batch, rows, columns, _ = images.shape

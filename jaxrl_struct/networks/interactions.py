@@ -6,14 +6,15 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array
 
-from jaxrl_struct.networks.sets import dense, layers, objects_in, pairs_of
+from jaxrl_struct.networks.sets import dense, layers, objects_in, pairs_of, with_question
 
 
 class InteractionNetwork(nn.Module):
     """Each object's features are f_O(its own, Σⱼ f_R(its state less j's, both their attributes)).
 
     An observation is an array [objects, features], or a dict of such `objects` and the mask
-    `present`. An object's features are its position, then its velocity, then its attributes.
+    `present`. An object's features are its position, then its velocity, then its attributes,
+    which any `question` joins.
 
     Attributes:
         position_size, velocity_size: How many features each takes. Positions enter only as
@@ -41,6 +42,7 @@ class InteractionNetwork(nn.Module):
                 f"objects have {objects.shape[2]} features, fewer than position_size and "
                 f"velocity_size add up to: {moving}"
             )
+        objects = with_question(objects, obs)
         own = objects[..., self.position_size :]
         if self.effect_size:
             to, by = jnp.broadcast_arrays(objects[:, :, None], objects[:, None])

@@ -11,14 +11,14 @@ _FIRST_ALPHA = 1.0
 
 
 class Progressive(nn.Module):
-    """A column for each task. The last learns, and reads the layers of the others, which are frozen.
+    """A column for each task. The last learns, and reads the frozen layers of the others.
 
     Column k's layer i is relu(W hᵏᵢ₋₁ + U relu(V α hᵢ₋₁ of the earlier columns)). The features are
     the last layers of all columns, so that an agent's heads have lateral connections too.
     `jrs.transplant` carries trained columns into a network with one more.
 
     Attributes:
-        convolutions: Each as (channels, size, stride). Leave it empty unless observations are images.
+        convolutions: Each as (channels, size, stride). They need images.
         widths: The dense layers that follow.
         freeze_all: Freeze the last column too, so that only an agent's heads learn.
     """
@@ -29,11 +29,18 @@ class Progressive(nn.Module):
     padding: str = "VALID"
     freeze_all: bool = False
 
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        """The submodules that an agent's optimiser must leave alone."""
+        return tuple(f"column_{number}" for number in range(self.columns - (not self.freeze_all)))
+
     @nn.compact
     def __call__(self, x: Array) -> Float[Array, "batch features"]:
         if self.columns < 1 or not (self.convolutions or self.widths):
             raise ValueError("Progressive needs at least one column and one layer")
-        if self.convolutions and getattr(x, "ndim", 0) != 4:
+        if not hasattr(x, "ndim"):
+            raise ValueError(f"Progressive takes one array, not a {type(x).__name__}")
+        if self.convolutions and x.ndim != 4:
             raise ValueError(
                 "Progressive's convolutions need observations [rows, columns, channels]; "
                 "for other arrays give convolutions=()"
@@ -42,8 +49,7 @@ class Progressive(nn.Module):
         for number in range(self.columns):
             column = _Column(self.convolutions, self.widths, self.padding, name=f"column_{number}")
             hidden = column(x, [jnp.concatenate(same, -1) for same in zip(*earlier, strict=True)])
-            learns = number == self.columns - 1 and not self.freeze_all
-            earlier.append(hidden if learns else lax.stop_gradient(hidden))
+            earlier.append(lax.stop_gradient(hidden) if column.name in self.frozen else hidden)
         return jnp.concatenate([hidden[-1].reshape(len(x), -1) for hidden in earlier], -1)
 
 

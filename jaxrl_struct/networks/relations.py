@@ -7,7 +7,14 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jaxrl_struct.networks.sets import Objects, layers, objects_in, of_pairs, pairs_of
+from jaxrl_struct.networks.sets import (
+    Objects,
+    layers,
+    objects_in,
+    of_pairs,
+    pairs_of,
+    with_question,
+)
 from jaxrl_struct.networks.trunks import feature_maps
 
 
@@ -31,15 +38,14 @@ class RelationNetwork(nn.Module):
     def __call__(self, obs: Any) -> Float[Array, "batch features"]:
         if not self.pair_widths:
             raise ValueError("pair_widths needs at least one layer")
-        parts = obs if isinstance(obs, Mapping) else {}
-        image = parts.get("image", obs)
+        image: Any = obs.get("image") if isinstance(obs, Mapping) else obs
         if getattr(image, "ndim", 0) == 4:
-            obs = _cells(feature_maps(image, self.convolutions, "SAME"))
-        objects, present = objects_in(obs, self)
-        asking = objects
-        if "question" in parts:
-            question = jnp.repeat(parts["question"][:, None], objects.shape[1], 1)
-            asking = jnp.concatenate([objects, question], -1)
+            objects, present = objects_in(
+                _cells(feature_maps(image, self.convolutions, "SAME")), self
+            )
+        else:
+            objects, present = objects_in(obs, self)
+        asking = with_question(objects, obs)
         first, *others = self.pair_widths
         relations = layers(nn.relu(of_pairs(asking, objects, first)), tuple(others))
         # Dividing by n keeps the sum of hundreds of pairs trainable, and still tells their number.

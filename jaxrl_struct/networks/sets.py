@@ -28,6 +28,13 @@ def objects_in(obs: Any, reader: nn.Module) -> tuple[Objects, Present]:
     return jnp.where(present[..., None], objects, 0.0), present
 
 
+def with_question(objects: Objects, obs: Any) -> Objects:
+    """Return the objects, each followed by the observation's `question` if it has one."""
+    if not isinstance(obs, Mapping) or "question" not in obs:
+        return objects
+    return jnp.concatenate([objects, jnp.repeat(obs["question"][:, None], objects.shape[1], 1)], -1)
+
+
 def pairs_of(present: Present, with_itself: bool) -> Bool[Array, "batch objects objects"]:
     """Return which ordered pairs are of real objects."""
     pairs = present[:, :, None] & present[:, None]
@@ -48,5 +55,5 @@ def layers(x: Array, widths: tuple[int, ...]) -> Array:
 
 
 def of_pairs(first: Objects, second: Objects, width: int) -> Array:
-    """Return A firstᵢ + B secondⱼ, a dense layer on every pair at the cost of two on each object."""
+    """Return A firstᵢ + B secondⱼ, a layer on every pair at the cost of two on each object."""
     return dense(first, width)[:, :, None] + dense(second, width)[:, None]

@@ -6,6 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxrl_struct.core import Interval
+from jaxrl_struct.core.fields import is_traced
+
 NUM_GRAPHS = 24
 """The forests on four types of object in which a parent comes before its child."""
 
@@ -14,6 +17,8 @@ _TYPES, _COPIES, _DISTANCE = 4, 4, 0.15
 
 def parents_in(graph: Any) -> tuple[Any, ...]:
     """Return each type's parent, or −1, in the graph of this number below `NUM_GRAPHS`."""
+    if not is_traced(graph):
+        Interval(0, NUM_GRAPHS - 1, integer=True)("graph", graph)
     return -1, graph % 2 - 1, graph // 2 % 3 - 1, graph // 6 - 1
 
 

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxrl_struct.core import Interval
+from jaxrl_struct.core.fields import is_traced
 from jaxrl_struct.scenes.placement import scattered
 
 QUESTIONS = ("shape", "on the left", "at the top", "nearest", "farthest", "count")
@@ -34,6 +36,9 @@ def clevr_question(
     scene: Scene, colour: Any, kind: Any
 ) -> tuple[Float[Array, "11"], Int[Array, ""]]:
     """Return a question's bits and its answer. `kind` is its place in `QUESTIONS`."""
+    for name, value in (("colour", colour), ("kind", kind)):
+        if not is_traced(value):
+            Interval(0, 5, integer=True)(name, value)
     named = jax.nn.one_hot(colour, 6)
     is_it, shapes = (scene[:, 2:8] * named).sum(1) > 0, scene[:, 8]
     x, y, *_, shape = (is_it[:, None] * scene).sum(0)

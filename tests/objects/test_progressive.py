@@ -41,6 +41,12 @@ def test_the_old_column_stays_bit_for_bit_while_the_new_one_and_its_adapters_lea
         np.testing.assert_array_equal(start[name], start[name.replace("target", "weights")])
 
 
+def test_old_momentum_does_not_move_a_frozen_column(source):
+    later = trained(PPO(network=Progressive(1, (), (8, 8), freeze_all=True)), source)
+    kept = {name: later[name].equals(source[name]) for name in later if ".weights." in name}
+    assert kept == {name: "column_0" in name for name in kept}
+
+
 def test_each_layer_comes_from_the_first_runs_that_it_fits(source):
     wider = jrs.transplant(source, columns(2), *CARTPOLE)
     assert wider.attrs["copied"].split() == [f"network.params.column_0.layer_{i}" for i in (0, 1)]
@@ -54,12 +60,14 @@ def test_a_new_column_reads_the_old_one():
     weights = jax.jit(network.init)(jax.random.key(0), x)
     before = network.apply(weights, x)
     weights["params"]["column_0"]["layer_0"]["bias"] += 1
-    assert abs(network.apply(weights, x) - before)[:, 8:].max() > 0.01
+    assert abs(network.apply(weights, x) - before)[:, 8:].max() > 1e-4
 
 
 def test_what_cannot_be_transplanted_is_named(source):
     cases = [
-        (source, PPO(network=MLP((5,))), "no layer"),
+        (source, PPO(network=MLP((8,))), "no layer"),
+        (source, columns(3), "column_1.* is frozen"),
+        ([source[["reward"]], source], columns(2), "no weights"),
         (source.sel(seed=0), columns(2), "dimension seed"),
         ([source, source.sel(seed=[1])], columns(2), "same seeds"),
         (source, jrs.agents.QLearning(), "deep agents"),

@@ -21,10 +21,10 @@ def test_tasks_keep_the_contracts(name):
 
 
 def test_the_detector_finds_every_object_and_gives_each_glyph_one_type():
-    detect = jax.jit(lambda frame, detector=detector_from(KEY): detector(frame, 32))
+    detector = detector_from(KEY)
     (env, pixels), symbols = (
-        jrs.make("CrossesAndCircles", view="pixels"),
-        jrs.make("CrossesAndCircles")[1],
+        jrs.make("CrossesAndCircles", view="pixels", crosses=30),
+        jrs.make("CrossesAndCircles", crosses=30)[1],
     )
     pairs = set()
     for key in jax.random.split(KEY, 10):
@@ -32,7 +32,7 @@ def test_the_detector_finds_every_object_and_gives_each_glyph_one_type():
         true = {tuple(x[:2]): x[2:].argmax() for x in np.asarray(env.get_obs(state, symbols))}
         found = {
             tuple(x): kind
-            for x, kind in zip(*map(np.asarray, detect(frame)), strict=True)
+            for x, kind in zip(*map(np.asarray, detector(frame)), strict=True)
             if kind >= 0
         }
         assert found.keys() == true.keys()
@@ -71,3 +71,16 @@ def test_reach_names_one_block_and_holds_three_pairs_out(held_out):
     relevant = jax.vmap(jrs.ops.truth_of)(obs["program"], truths.mT)
     np.testing.assert_array_equal(relevant, np.eye(5)[0] + np.eye(5)[state.target])
     assert ((truths[..., :6] * obs["question"][:, None]).sum(1).max(1) == 2).all()
+
+
+def test_values_go_on_with_the_detector_that_numbered_their_types():
+    game = jrs.make("CrossesAndCircles", view="pixels", size=5, crosses=3, circles=3)
+    detector = detector_from(KEY)
+    renumbered = detector.replace(prototypes=detector.prototypes[np.array([0, 2, 3, 1, 4])])
+    size = {"seeds": 1, "episodes": 10, "final_states": True}
+    runs = jrs.sweep(DeepSymbolic(detector=detector, slots=8), *game, **size)
+    same, other = (
+        jrs.sweep(DeepSymbolic(detector=x, slots=8), *game, start=runs, **size)
+        for x in (detector, renumbered)
+    )
+    assert other["state.q"].equals(same["state.q"])

@@ -141,6 +141,9 @@ class Learner(DeepAgent):
             slopes = optax.tree.scale(jnp.minimum(1, self.max_gradient_norm / norm), slopes)
         directions, moments = self._scaling.update(slopes, state.moments)
         own = optax.tree.add_scale(own, -rate_at(self.learning_rate, state.steps), directions)
+        for name, trunk in state.model.trunks:  # old momentum would move them without a gradient
+            for part in getattr(trunk, "frozen", ()) if name in own else ():
+                own[name]["params"][part] = state.weights[name]["params"][part]
         return state.replace(weights=state.weights | own, moments=moments), reports
 
     def as_felt(self, rollout: Rollout) -> Rollout:

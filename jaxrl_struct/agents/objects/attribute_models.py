@@ -37,7 +37,7 @@ class AttributeModel(Agent):
     """The base of `DOORmax` and `FactoredRMax`, for tasks with an `ObjectSpec`.
 
     The episode's end is one more attribute, which goes from 0 to 1. A pair is known when all its
-    attributes are, and is otherwise worth the largest reward on every step. The agent acts greedily.
+    attributes are, and is otherwise worth the largest reward on every step. Choice is greedy.
     """
 
     wide_work = True

@@ -1,4 +1,4 @@
-"""Planning in a grid game by beam search, in place of the max-product inference of schema networks."""
+"""Planning in a grid game by beam search, in place of schema networks' max-product inference."""
 
 from functools import partial
 from typing import Any

@@ -14,7 +14,7 @@ _SAME = 0.2  # of the largest distance from the background
 
 
 class Detector(struct.PyTreeNode):
-    """Gives each patch of an image the type of the nearest prototype. The first is the background."""
+    """Types each patch of an image by its nearest prototype. The first is the background."""
 
     autoencoder: PatchAutoencoder = struct.field(pytree_node=False)
     weights: Any
@@ -39,12 +39,13 @@ class Detector(struct.PyTreeNode):
         return cls(autoencoder, weights, jnp.stack(prototypes))
 
     def __call__(
-        self, frame: Array, slots: int
+        self, frame: Array, slots: int | None = None
     ) -> tuple[Int[Array, "slots 2"], Int[Array, " slots"]]:
-        """Return the (row, column) of the most salient objects, and their types, −1 for none."""
+        """Return the (row, column) and type, −1 for none, of all patches or the most salient."""
         codes: Any = self.autoencoder.apply(self.weights, frame[None].astype(float), encode=True)
         distances = ((codes[0, :, :, None] - self.prototypes) ** 2).sum(-1)
         types = jnp.int32(distances.argmin(-1) + ABSENT).ravel()
         salience = jnp.where(types == ABSENT, -1, distances[..., 0].ravel())
-        cells = lax.top_k(salience, min(slots, len(types)))[1]
+        cells = jnp.arange(len(types), dtype=jnp.int32)
+        cells = lax.top_k(salience, slots)[1] if slots and slots < len(cells) else cells
         return jnp.stack(divmod(cells, codes.shape[2]), 1), types[cells]

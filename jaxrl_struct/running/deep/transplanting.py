@@ -20,7 +20,7 @@ _WEIGHTS = "state.weights."
 def transplant(
     runs: xr.Dataset | Sequence[xr.Dataset], agent: DeepAgent, env: Any, params: Any = None
 ) -> xr.Dataset:
-    """Return untrained states of `agent`, for `start=`, that have what fits of the weights of `runs`.
+    """Return untrained states of `agent`, for `start=`, with the weights of `runs` that fit.
 
     A layer is copied if its name and shapes are the same. The optimiser and the schedules start
     afresh. With several `runs`, of the same seeds, each layer comes from the first that has it.
@@ -32,16 +32,19 @@ def transplant(
         raise ValueError(f"transplant is for deep agents; give {type(agent).__name__} start=runs")
     if not sources or not all(isinstance(x, xr.Dataset) and "seed" in x.dims for x in sources):
         raise ValueError("runs must come from jrs.sweep, and still have their dimension seed")
+    if not all(any(str(name).startswith(_WEIGHTS) for name in x) for x in sources):
+        raise ValueError("runs hold no weights; make them with a deep agent and final_states=True")
     seeds = sources[0]["seed"]
     if not all(np.array_equal(seeds, x["seed"]) for x in sources):
         raise ValueError("all the runs must have the same seeds")
     arena = arena_of(env, params, agent.num_envs)
     untrained = jax.vmap(lambda seed: arena.untrained(jax.random.key(seed), agent, params))
+    fresh = jax.jit(untrained)(seeds.values)
     variables = {
         name: xr.DataArray(
             np.asarray(x), dims=["seed", *(f"{name}_{i}" for i in range(x.ndim - 1))]
         )
-        for name, x in by_name(stored(jax.jit(untrained)(seeds.values))).items()
+        for name, x in by_name(stored(fresh)).items()
     }
     layers: dict[str, list[str]] = {}
     for name in (name for name in variables if name.startswith(_WEIGHTS)):
@@ -53,17 +56,27 @@ def transplant(
         if (source := next(fitting, None)) is not None:
             variables |= {name: source[name] for name in names}
             copied.append(layer.removeprefix(_WEIGHTS))
-    if not copied:
-        raise ValueError(
-            "no layer of runs fits this agent; they need final_states=True, and a network with "
-            "layers of the same names and shapes"
-        )
+    _require_useful([x.removeprefix(_WEIGHTS) for x in layers], copied, fresh)
     for name in [x for x in variables if x.startswith("state.target.")]:
         weights = variables[own := name.replace("state.target.", _WEIGHTS)]
         variables[name] = weights.rename(
             {x: str(x).replace(own, name) for x in weights.dims if own in str(x)}
         )
     return xr.Dataset(variables, {"seed": seeds}, {"copied": " ".join(copied)})
+
+
+def _require_useful(layers: list[str], copied: list[str], fresh: Any) -> None:
+    """Refuse to leave a whole trunk random, or a frozen layer, which could never learn."""
+    trunks = getattr(getattr(fresh, "model", None), "trunks", ())
+    if not any(".params." in layer or not trunks for layer in copied):
+        raise ValueError("no layer of runs has the name and shapes of one in this agent's network")
+    frozen = tuple(f"{x}.params.{part}." for x, y in trunks for part in getattr(y, "frozen", ()))
+    for layer in layers:
+        if layer.startswith(frozen) and layer not in copied:
+            raise ValueError(
+                f"{layer} is frozen, but no layer of runs fits it; add one column at a time, and "
+                "keep the shape of the observations"
+            )
 
 
 def _fits(source: xr.Dataset, name: str, fresh: xr.DataArray) -> bool:
