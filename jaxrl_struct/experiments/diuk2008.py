@@ -35,10 +35,8 @@ CASES: dict[str, tuple[Agent, int, int]] = {
     "factored R-max": (FactoredRMax(), 3000, 1676),
     "R-max": (RMax(known_after=1, max_reward=TOP, discount=DISCOUNT), 6000, 4151),
     "optimistic Q": (
-        QLearning(
-            learning_rate=1, discount=DISCOUNT, epsilon=0, initial_value=TOP / (1 - DISCOUNT)
-        ),
-        200_000,
+        QLearning(learning_rate=1, discount=DISCOUNT, epsilon=0, initial_value=TOP),
+        100_000,
         29_350,
     ),
     "Q-learning": (QLearning(learning_rate=0.1, discount=DISCOUNT, epsilon=0.6), 600_000, 106_859),
@@ -114,7 +112,7 @@ def steps_needed(agent: Agent, size: int, seeds: int, steps: int) -> xr.Dataset:
 def run(quick: bool = False) -> Report:
     """DOORmax learns Taxi in fewer steps than R-max and Q-learning (Diuk et al. 2008)."""
     cases = {name: (agent, 5, steps) for name, (agent, steps, _) in CASES.items()}
-    cases[LARGE] = DOORmax(), 10, 4000
+    cases[LARGE] = DOORmax(), 10, 3000
 
     def measured(name: str) -> xr.Dataset:
         agent, size, steps = cases[name]

@@ -19,7 +19,7 @@ from jaxrl_struct.experiments.supervised import by_model
 from jaxrl_struct.networks import ConvNet
 from jaxrl_struct.running import simulate, sweep
 
-FRAMES, PPO_STEPS = 50_000, 2_048_000
+FRAMES, PPO_STEPS = 50_000, 1_024_000
 TRAINING = {"lives": 100, "max_steps_in_episode": 1250}  # long enough to get above the bricks
 
 
@@ -53,11 +53,12 @@ def scores(agent: Any, seeds: list[int], episodes: int, **options: Any) -> xr.Da
 
 
 def flat_agent(steps: int) -> PPO:
-    """Return the baseline."""
+    """Return the baseline, which does better after standard games than after longer ones."""
     return PPO(
         network=ConvNet(((16, 3, 2),), (128,)),
         learning_rate=optax.linear_schedule(0.003, 0, steps),
         discount=0.95,
+        entropy_weight=0.04,
         rollout_length=32,
         minibatches=4,
     )
@@ -65,7 +66,7 @@ def flat_agent(steps: int) -> PPO:
 
 def run(quick: bool = False) -> Report:
     """Schema networks transfer to new Breakout layouts, and PPO does not (Kansky et al. 2017)."""
-    frames, steps, episodes = (500, 1024, 1) if quick else (FRAMES, PPO_STEPS, 10)
+    frames, steps, episodes = (500, 1024, 1) if quick else (FRAMES, PPO_STEPS, 32)
     seeds = list(range(2 if quick else 4))
 
     def learned(seed: int) -> tuple[int, xr.DataArray]:
@@ -74,11 +75,11 @@ def run(quick: bool = False) -> Report:
         return int(errors(schemas, *data)), scores(BeamPlanner(schemas=schemas), [seed], episodes)
 
     wrong, planned = zip(*each_at_once(learned, seeds).values(), strict=True)
-    ppo, game = flat_agent(steps), make("SchemaBreakout", **TRAINING)
-    trained = sweep(ppo, *game, seeds=seeds[:2], steps=steps, final_states=True, progress=False)
+    ppo, game = flat_agent(steps), make("SchemaBreakout")
+    trained = sweep(ppo, *game, seeds=seeds, steps=steps, final_states=True, progress=False)
     rivals = {
         "true rules": partial(scores, BeamPlanner(), seeds, episodes),
-        "PPO": partial(scores, ppo, seeds[:2], 64, start=trained),
+        "PPO": partial(scores, ppo, seeds, 64, start=trained),
         "random": partial(scores, BallFollower(epsilon=1.0), seeds, 64),
     }
     found: dict[str, Any] = {"schemas": xr.concat(planned, "seed")}
@@ -97,7 +98,7 @@ def run(quick: bool = False) -> Report:
     figure = Figure(figsize=(11, 4), layout="constrained")
     training, bars = figure.subplots(1, 2, width_ratios=[2, 3])
     plots.curves({"PPO": trained["episode_reward"]}, training).set_title(
-        "Training, in long standard games"
+        "Training in the standard game"
     )
     plots.bars(by_model(score.rename("score")), bars).set(
         title="With no more learning", ymargin=0.3

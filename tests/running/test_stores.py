@@ -161,6 +161,8 @@ def test_a_sweep_killed_at_random_ends_equal_to_an_uninterrupted_one(out, pytest
     for _ in range(kills):
         with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
             done.append(int(child.stdout.readline()))
+            while child.poll() is None and not any(out.parent.rglob("*.part")):
+                time.sleep(0.01)  # a busy machine may be slow to store the first
             time.sleep(rng.uniform(0.05, 0.4))
             child.kill()
     assert done == sorted(done)
