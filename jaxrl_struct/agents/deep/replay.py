@@ -17,13 +17,16 @@ class Replay(struct.PyTreeNode):
     The observation that meets a time limit gets a row of its own, which is no step.
 
     Attributes:
-        seen: Observations [envs, rows, ...], or only their newest picture if they stack `frames`.
+        seen: Observations, or only their newest picture if they stack `frames`. They are flat,
+            as XLA copies the whole of an array whose last axis is one channel on every call.
+        shapes: What each of their arrays was flattened from.
         steps: All else of a step, [envs, rows, ...].
         is_step: False for a row that holds an observation alone.
         ends: How many rows each ring was ever given.
     """
 
     frames: int = struct.field(pytree_node=False)
+    shapes: tuple[tuple[int, ...], ...] = struct.field(pytree_node=False)
     seen: Any
     steps: Rollout
     is_step: Bool[Array, "envs rows"]
@@ -35,7 +38,10 @@ class Replay(struct.PyTreeNode):
         envs = like.reward.shape[1]
         zeros = jax.tree.map(lambda x: jnp.zeros((envs, rows, *x.shape[2:]), x.dtype), like)
         steps, no = zeros.replace(obs=None, next_obs=None), jnp.zeros((envs, rows), bool)
-        return cls(frames, _newest(zeros.obs, frames), steps, no, jnp.zeros(envs, jnp.int32))
+        shapes = tuple(x.shape[2 : None if frames == 1 else -1] for x in jax.tree.leaves(like.obs))
+        return cls(
+            frames, shapes, _newest(zeros.obs, frames), steps, no, jnp.zeros(envs, jnp.int32)
+        )
 
     def added(self, rollout: Rollout) -> Self:
         """Return the buffer with a rollout written over its oldest rows."""
@@ -71,12 +77,17 @@ class Replay(struct.PyTreeNode):
         def read(table: Any, at: Array) -> Any:
             return taken(table, lanes * rows + at % rows, 2)
 
+        def seen(at: Array) -> Any:
+            rows, structure = jax.tree.flatten(read(self.seen, at))
+            pairs = zip(rows, self.shapes, strict=True)
+            return structure.unflatten(x.reshape(at.shape + shape) for x, shape in pairs)
+
         def observations(at: Array) -> Any:
             if self.frames == 1:
-                return read(self.seen, at)
+                return seen(at)
             pictures, within = [], jnp.ones(at.shape, bool)
             for age in range(self.frames):
-                pictures.append(read(self.seen, at - age) * within[..., None, None])
+                pictures.append(seen(at - age) * within[..., None, None])
                 within &= ~read(self.steps.first, at - age)
             return jnp.stack(pictures[::-1], -1)
 
@@ -86,4 +97,5 @@ class Replay(struct.PyTreeNode):
 
 
 def _newest(obs: Any, frames: int) -> Any:
-    return obs if frames == 1 else obs[..., -1]
+    newest = obs if frames == 1 else obs[..., -1]
+    return jax.tree.map(lambda x: x.reshape(*x.shape[:2], -1) if x.ndim > 2 else x, newest)
