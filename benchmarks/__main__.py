@@ -16,6 +16,7 @@ SUITES = (
     "deep_agents",
     "deep_options",
     "goal_agents",
+    "objects",
     "large_maps",
     "sweeps",
     "stores",

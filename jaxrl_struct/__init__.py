@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         ops,
         options,
         plots,
+        populations,
         scenes,
         tuning,
     )
@@ -78,6 +79,7 @@ __all__ = [
     "ops",
     "options",
     "plots",
+    "populations",
     "regressors",
     "replay",
     "save",
@@ -95,6 +97,7 @@ _PACKAGES = (
     "core",
     "ops",
     "scenes",
+    "populations",
     "envs",
     "networks",
     "options",

@@ -103,5 +103,5 @@ def run(quick: bool = False) -> Report:
     plots.bars(by_model(score.rename("score")), bars).set(
         title="With no more learning", ymargin=0.3
     )
-    runs = {"scores": score.to_dataset(name="score"), "ppo": trained[["episode_reward"]]}
+    runs = {"scores": xr.Dataset({"score": score}), "ppo": trained[["episode_reward"]]}
     return Report(claims, {"breakout": figure}, runs)

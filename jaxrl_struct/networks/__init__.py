@@ -3,6 +3,7 @@
 from jaxrl_struct.networks.autoencoder import PatchAutoencoder
 from jaxrl_struct.networks.commands import CommandNetwork
 from jaxrl_struct.networks.interactions import InteractionNetwork
+from jaxrl_struct.networks.memory import DNCCell, NTMCell
 from jaxrl_struct.networks.patches import convolution
 from jaxrl_struct.networks.programmable import ProgrammableNetwork
 from jaxrl_struct.networks.progressive import Progressive
@@ -14,7 +15,9 @@ __all__ = [
     "MLP",
     "CommandNetwork",
     "ConvNet",
+    "DNCCell",
     "InteractionNetwork",
+    "NTMCell",
     "PatchAutoencoder",
     "ProgrammableNetwork",
     "Progressive",

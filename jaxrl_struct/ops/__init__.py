@@ -1,6 +1,14 @@
 """Stateless mathematics on one agent's arrays. Compose it under your own jit, vmap and grad."""
 
 from jaxrl_struct.core.small import draw, softmax
+from jaxrl_struct.ops.addressing import (
+    by_allocation,
+    by_content,
+    linked,
+    recalled,
+    shifted,
+    written,
+)
 from jaxrl_struct.ops.bit_grids import bit_planes, grid_of, seen_at
 from jaxrl_struct.ops.boolean import boolean_program, truth_of
 from jaxrl_struct.ops.choice import (
@@ -53,6 +61,8 @@ __all__ = [
     "best_subset",
     "bit_planes",
     "boolean_program",
+    "by_allocation",
+    "by_content",
     "clipped_surrogate",
     "conditional_entropy",
     "crp_guessing_cost",
@@ -69,6 +79,7 @@ __all__ = [
     "independence_benefit",
     "key_estimate",
     "lambda_returns",
+    "linked",
     "log_mixture",
     "log_softmax",
     "log_softmax_slope",
@@ -77,12 +88,14 @@ __all__ = [
     "mapping_log_likelihood_gain",
     "mutual_information",
     "option_arrival_value",
+    "recalled",
     "reinforced",
     "reward_divergence",
     "reward_estimate",
     "reward_log_likelihood",
     "reward_log_likelihood_gain",
     "seen_at",
+    "shifted",
     "softmax",
     "softmax_mixture",
     "standardised",
@@ -92,4 +105,5 @@ __all__ = [
     "termination_loss",
     "truth_of",
     "unique_part",
+    "written",
 ]

@@ -2,6 +2,7 @@
 
 from jaxrl_struct.plots.fits import comparison, estimates, matrix, predictions, recovered
 from jaxrl_struct.plots.goal_grid import goal_grid, key_mappings
+from jaxrl_struct.plots.lattices import lattice
 from jaxrl_struct.plots.maps import option, state_values
 from jaxrl_struct.plots.option_runs import option_animation, option_timeline, option_use
 from jaxrl_struct.plots.summaries import bars, curves, distributions
@@ -14,6 +15,7 @@ __all__ = [
     "estimates",
     "goal_grid",
     "key_mappings",
+    "lattice",
     "matrix",
     "option",
     "option_animation",
