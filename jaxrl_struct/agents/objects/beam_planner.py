@@ -24,7 +24,6 @@ from jaxrl_struct.core import (
     static,
 )
 from jaxrl_struct.core.fields import is_traced
-from jaxrl_struct.core.staging import when
 from jaxrl_struct.ops import bit_planes
 
 _SIZE, _TIE = Interval(1, 512, integer=True), 1e-4
@@ -90,7 +89,9 @@ class BeamPlanner(Agent):
         planes, advance = bit_planes(obs != 0), self._model(state.spec)
         is_over = state.taken >= jnp.minimum(self.period, self.depth)
         replans = is_over | (planes != state.expected).any()
-        plan = when(replans, lambda _: self._searched(noise, state.spec, planes), state.plan)
+        plan = lax.cond(
+            replans, lambda: self._searched(noise, state.spec, planes), lambda: state.plan
+        )
         taken = jnp.where(replans, 0, state.taken)
         expected, reward = advance(planes[..., None], plan[taken][None])
         state = PlanState(state.spec, plan, taken + 1, expected[..., 0])

@@ -37,7 +37,7 @@ class Schemas(struct.PyTreeNode):
     ) -> tuple[Array, Array]:
         """Return the next planes, and the reward, of several games."""
         count, everywhere = self.num_attributes, jnp.uint32(2**columns - 1)
-        by_row = planes.swapaxes(0, 1)
+        by_row = once(planes).swapaxes(0, 1)
         near = jnp.concatenate([seen_at(by_row, *offset).swapaxes(0, 1) for offset in OFFSETS])
         actions = [action == each for each in range(self.num_actions)] + [True]
         others = [jnp.where(x, everywhere, jnp.zeros_like(planes[:1])) for x in actions]
