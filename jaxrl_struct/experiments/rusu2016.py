@@ -22,13 +22,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "horizontal flip": {"flip_horizontal": True},
     "both flips": {"flip_vertical": True, "flip_horizontal": True},
 }
+# Without padding these windows still reach every pixel, the paddle's last column among them.
+COLUMN = Progressive(convolutions=((8, 4, 2), (16, 3, 1)), padding="VALID")
 NETWORKS = {
-    "scratch": Progressive(),
-    "tune the output": Progressive(freeze_all=True),
-    "tune everything": Progressive(),
-    "progressive": Progressive(columns=2),
+    "scratch": COLUMN,
+    "tune the output": COLUMN.clone(freeze_all=True),
+    "tune everything": COLUMN,
+    "progressive": COLUMN.clone(columns=2),
 }
-SEEDS, STEPS, TESTS = 5, 307_200, 32
+SEEDS, STEPS, TESTS = 5, 153_600, 32
 
 
 def learner(model: str) -> PPO:
@@ -64,7 +66,9 @@ def run(quick: bool = False) -> Report:
         return sweep(agent, *task, start=start, **size)
 
     runs = side_by_side(trained, variants, NETWORKS)
-    before, floor = on_source(source, seeds), float(on_source(None, seeds)["reward"].mean())
+    # Draws follow a state's count of steps, which transplanting sets to 0.
+    before = on_source(transplant(source, single, *pong), seeds)
+    floor = float(on_source(None, seeds)["reward"].mean())
 
     def remembered(variant: str) -> tuple[int, xr.DataArray]:
         column = transplant([runs[variant]["progressive"], source], single, *pong)
@@ -102,9 +106,11 @@ def run(quick: bool = False) -> Report:
     figure = Figure(figsize=(13, 7), layout="constrained")
     *panels, bars = figure.subplots(2, 3).ravel()
     for variant, ax in zip(variants, panels, strict=False):
-        plots.curves(by_model(curves.sel(variant=variant)), ax).set_title(variant)
+        plots.curves(by_model(curves.sel(variant=variant)), ax, 2).set_title(variant)
+        ax.legend().remove()
+        ax.locator_params("x", nbins=4)
     plots.bars(by_model(transfer), bars).set(
-        title="Area under the curve, over scratch's", ymargin=0.3
+        title="Area under the curve, over scratch's", ymargin=0.35
     )
     bars.tick_params("x", labelrotation=20)
     found = {"episode_reward": curves, "transfer": transfer, "source_after_tuning": kept}

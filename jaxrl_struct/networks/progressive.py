@@ -26,7 +26,7 @@ class Progressive(nn.Module):
     columns: int = 1
     convolutions: tuple[tuple[int, int, int], ...] = ((8, 3, 1), (8, 3, 2))
     widths: tuple[int, ...] = (64,)
-    padding: str = "VALID"
+    padding: str = "SAME"
     freeze_all: bool = False
 
     @property
