@@ -1,6 +1,7 @@
 """Carrying trained weights into another deep agent."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import xarray as xr
 
 from jaxrl_struct.core import DeepAgent
 from jaxrl_struct.running.arguments import checked_learner, checked_task
-from jaxrl_struct.running.deep.arenas import arena_of
+from jaxrl_struct.running.deep.arenas import Arena, arena_of
 from jaxrl_struct.running.devices import full_precision
 from jaxrl_struct.running.states import by_name, stored
 
@@ -37,9 +38,7 @@ def transplant(
     seeds = sources[0]["seed"]
     if not all(np.array_equal(seeds, x["seed"]) for x in sources):
         raise ValueError("all the runs must have the same seeds")
-    arena = arena_of(env, params, agent.num_envs)
-    untrained = jax.vmap(lambda seed: arena.untrained(jax.random.key(seed), agent, params))
-    fresh = jax.jit(untrained)(seeds.values)
+    fresh = _untrained(arena_of(env, params, agent.num_envs), seeds.values, agent, params)
     variables = {
         name: xr.DataArray(
             np.asarray(x), dims=["seed", *(f"{name}_{i}" for i in range(x.ndim - 1))]
@@ -63,6 +62,11 @@ def transplant(
             {x: str(x).replace(own, name) for x in weights.dims if own in str(x)}
         )
     return xr.Dataset(variables, {"seed": seeds}, {"copied": " ".join(copied)})
+
+
+@partial(jax.jit, static_argnums=0)
+def _untrained(arena: Arena, seeds: Any, agent: DeepAgent, params: Any) -> Any:
+    return jax.vmap(lambda seed: arena.untrained(jax.random.key(seed), agent, params))(seeds)
 
 
 def _require_useful(layers: list[str], copied: list[str], fresh: Any) -> None:
