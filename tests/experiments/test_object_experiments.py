@@ -9,7 +9,7 @@ from jaxrl_struct.experiments import reproduce
         ("diuk2008", 6, 1),
         ("kansky2017", 8, 2),
         ("battaglia2016", 4, 2),
-        ("raposo2017", 2, 1),
+        ("raposo2017", 3, 1),
         ("santoro2017", 4, 1),
         ("santoro2017-pixels", 1, 1),
         ("denil2017", 3, 1),
