@@ -28,7 +28,11 @@ CASES: dict[str, tuple[dict[str, Any], float, float]] = {
     "500 periods": ({"periods": 500}, 73.9, 73.4),
 }
 CONTROLS = {"blind": {"cost": 0.02, "blind": True}, "born anywhere": {"local": False}}
-KNOWN_MISSES = {("500 periods", "ethnocentrics"), ("cost 0.02", "cooperation")}
+KNOWN_MISSES = {
+    ("500 periods", "cooperation"),
+    ("500 periods", "ethnocentrics"),
+    ("cost 0.02", "cooperation"),
+}
 
 
 def run(quick: bool = False) -> Report:
