@@ -8,6 +8,7 @@ function, loops included. XLA marks only very small loops itself, so we mark our
 import dataclasses
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -52,6 +53,7 @@ class Compilable:
     compiled: Any = None
 
     def __post_init__(self) -> None:
+        self._compiling = threading.RLock()
         if self.in_kernel and not fits_in_kernel(self.traced.jaxpr):
             self._leave_kernel()
 
@@ -67,13 +69,14 @@ class Compilable:
 
     def compile(self) -> None:
         """Make the executable, once."""
-        try:
-            self.compiled = self.compiled or self.traced.lower().compile()
-        except jax.errors.JaxRuntimeError:  # an operation that `fits_in_kernel` does not know
-            if not self.in_kernel:
-                raise
-            self._leave_kernel()
-            self.compile()
+        with self._compiling:
+            try:
+                self.compiled = self.compiled or self.traced.lower().compile()
+            except jax.errors.JaxRuntimeError:  # an operation that `fits_in_kernel` does not know
+                if not self.in_kernel:
+                    raise
+                self._leave_kernel()
+                self.compile()
 
     def _leave_kernel(self) -> None:
         self.in_kernel = False

@@ -40,7 +40,8 @@ class Lockstep:
     def loop(self) -> Compilable:
         """One group's whole run."""
         arguments = self.jobs, np.int32(0)
-        return Compilable(self._group, arguments, self.on_cpu, devices=self.devices)
+        loop = Compilable(self._group, arguments, self.on_cpu, devices=self.devices)
+        return vars(self).setdefault("loop", loop)  # if threads race, all keep the first
 
     def run(self, jobs: Jobs, report: Report, seconds_between: float) -> Iterator[Finished]:
         """Finish a chunk, and yield what is newly finished this often."""

@@ -51,7 +51,8 @@ class Program:
         """The pump's loop."""
         arguments = self.pool, self.jobs, np.uint32(0)
         wide = self.jobs.numbers.wide_work
-        return Compilable(self.pump.__call__, arguments, self.try_kernel, (0,), wide, self.devices)
+        loop = Compilable(self.pump.__call__, arguments, self.try_kernel, (0,), wide, self.devices)
+        return vars(self).setdefault("loop", loop)  # if threads race, all keep the first
 
     def run(self, jobs: Jobs, report: Report, seconds_between: float) -> Iterator[Finished]:
         """Finish a chunk, and yield what is newly finished this often."""
