@@ -1,13 +1,16 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-slow lint bench docs
 
 demo: .venv/has-base
 	$(BIN)/jaxrl-struct reproduce franklin2018 --out results/franklin2018
 
 test: .venv/has-test
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
+
+test-slow: .venv/has-test
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ def test_every_claim_comes_out_as_expected(name, claims, known_misses):
     assert (len(found), sum(not claim.expected for claim in found)) == (claims, known_misses)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "claims", "files"),
     [

@@ -3,6 +3,7 @@ import pytest
 from jaxrl_struct.experiments import reproduce
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "claims", "files"),
     [("graves2014", 8, 2), ("graves2016", 2, 1), ("hammond2006", 28, 2)],
