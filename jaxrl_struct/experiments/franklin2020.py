@@ -205,7 +205,7 @@ def _scores(number: int, runs: Runs) -> xr.Dataset:
             phases = np.split(dataset["reward"].values, [-test_trials.sum()], axis=1)
             accuracies.append([phase.mean() for phase in phases])
         weights = np.array(list(experiment.contrasts.values()))
-        contrasts = weights @ xr.concat(shares, "context", join="inner").values
+        contrasts = weights @ np.asarray(xr.concat(shares, "context", join="inner"))
         compared = list(experiment.compared)
         cosine, error = _cosine(contrasts[compared], np.array(experiment.people)[compared, 0])
         scores = {

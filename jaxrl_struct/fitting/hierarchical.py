@@ -47,9 +47,8 @@ class HierarchicalFit(Estimates):
     def integrated_bic(self) -> float:
         """−2 Σ `log_evidence`, plus ln(all trials) for each parameter of the group's prior."""
         size = 2 * len(self.group) + len(self.effects) + len(self.shares) - 1
-        return float(
-            size * np.log(self.table["trials"].sum()) - 2 * self.table["log_evidence"].sum()
-        )
+        totals: Any = self.table[["trials", "log_evidence"]].sum()
+        return float(size * np.log(totals["trials"]) - 2 * totals["log_evidence"])
 
     @property
     def typical(self) -> pd.Series:

@@ -72,7 +72,8 @@ def predictive_check(
         [summarised(x).reindex(observed.index) for x in tables], axis=1, ignore_index=True
     )
     low, high = (draws.quantile(share, axis=1) for share in (0.025, 0.975))
-    above = (np.sign(draws.sub(observed, axis=0)).mean(axis=1) + 1) / 2
+    signs: Any = np.sign(draws.sub(observed, axis=0))
+    above = (signs.mean(axis=1) + 1) / 2
     columns = {"observed": observed, "predicted": draws.mean(axis=1), "low": low, "high": high}
     return pd.DataFrame(columns | {"above": above})
 

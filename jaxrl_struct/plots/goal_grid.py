@@ -45,7 +45,12 @@ def key_mappings(params: GoalGridParams, ax: Axes | None = None) -> Axes:
     ax.imshow(np.where(mappings == WAIT, _OPEN, _START), cmap=_COLOURS, vmin=0, vmax=_SOLID)
     for context, key in np.argwhere(mappings != WAIT):
         ax.text(
-            key, context, _ARROWS[mappings[context, key]], ha="center", va="center", size="large"
+            int(key),
+            int(context),
+            _ARROWS[mappings[context, key]],
+            ha="center",
+            va="center",
+            size="large",
         )
     ax.set(
         xticks=range(mappings.shape[1]), yticks=range(len(mappings)), xlabel="key", ylabel="context"

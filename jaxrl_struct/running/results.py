@@ -129,7 +129,7 @@ class Results:
             usual = np.delete(np.arange(self.count), np.concatenate([rows for rows, _ in pieces]))
             pieces.append((usual, self._arrays.pop(name)[usual]))
         shapes, dtype = {values.shape[1:] for _, values in pieces}, pieces[0][1].dtype
-        shape = (self.count, *np.max(list(shapes), axis=0).astype(int))
+        shape = (self.count, *map(max, zip(*shapes, strict=True)))
         whole = np.empty(shape, dtype) if len(shapes) == 1 else nan_filled(shape, dtype)
         while pieces:
             place(whole, *pieces.pop())

@@ -34,7 +34,7 @@ class Origins:
         own = np.uint32(0)
         for array in by_seed + [np.asarray(axis.values) for axis in plan.seed_axes]:
             pairs = zip(array, np.broadcast_to(own, len(array)), strict=True)
-            own = np.fromiter((zlib.crc32(row.tobytes(), x) for row, x in pairs), np.uint32)
+            own = np.fromiter((zlib.crc32(row.tobytes(), int(x)) for row, x in pairs), np.uint32)
         return np.broadcast_to(np.uint64(int(common[:8], 16) << 32) | own, len(plan.seeds))
 
 

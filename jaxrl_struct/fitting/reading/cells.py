@@ -29,7 +29,7 @@ def text_of(cell: Any) -> str:
     """Return a cell's text, without the spaces around it."""
     if isinstance(cell, str):
         return cell.strip()
-    if isinstance(cell, float | np.floating) and cell.is_integer():
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
     return "" if pd.isna(cell) is True else str(cell)
 
