@@ -10,7 +10,7 @@ test: .venv/has-test
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
 
 test-slow: .venv/has-test
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -n 2 -m slow
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

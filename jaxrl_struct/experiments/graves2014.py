@@ -60,7 +60,7 @@ def copied(key: PRNGKeyArray, lesson: Lesson) -> dict[str, Array]:
 
 
 def lessons(updates: int) -> dict[str, Lesson]:
-    """Return the three cells. The LSTM needs longer to learn even the trained lengths."""
+    """Return the three cells. The LSTM is given four times the updates."""
     cells = {"NTM": NTMCell(), "DNC": DNCCell(slots=24), "LSTM": nn.OptimizedLSTMCell(128)}
     return {
         name: Lesson(

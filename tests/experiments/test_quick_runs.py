@@ -16,6 +16,15 @@ from jaxrl_struct.experiments import reproduce
         ("denil2017", 3, 1),
         ("garnelo2016", 3, 1),
         ("rusu2016", 4, 1),
+        ("langford-hard-cases", 8, 2),
+        ("sukhbaatar2018", 7, 1),
+        ("kulkarni2016-deep", 2, 2),
+        ("sukhbaatar2018-maze", 1, 3),
+        ("florensa2018", 2, 2),
+        ("usunier2017", 3, 4),
+        ("graves2014", 8, 2),
+        ("graves2016", 2, 1),
+        ("hammond2006", 28, 2),
     ],
 )
 def test_a_quick_run_writes_its_claims_and_runs(name, claims, files, tmp_path):
