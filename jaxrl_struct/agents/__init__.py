@@ -10,6 +10,7 @@ from jaxrl_struct.agents.curricula import (
     AsymmetricSelfPlay,
     GoalConditioned,
     GoalGAN,
+    LevelledPPO,
     RejectionSampling,
     TabularSelfPlay,
 )
@@ -38,6 +39,7 @@ from jaxrl_struct.agents.objects import (
     learn_schemas,
 )
 from jaxrl_struct.agents.options import Courier, IntraOptionLearning, OptionCritic, SMDPQLearning
+from jaxrl_struct.agents.programs import Calls, Interpreter, ProgramCore, record_calls, trace_loss
 from jaxrl_struct.agents.skills import ClusteredOptions, ClusteredQLearning, ClusteredReplanner
 from jaxrl_struct.agents.tasksets import (
     CTS,
@@ -97,6 +99,7 @@ AGENTS: dict[str, type[Agent | DeepAgent]] = {
     "goal-conditioned": GoalConditioned,
     "goal-gan": GoalGAN,
     "rejection-sampling": RejectionSampling,
+    "levelled-ppo": LevelledPPO,
     "r-max": RMax,
     "zero-order": ZeroOrder,
     "battle-script": BattleScript,
@@ -127,6 +130,7 @@ __all__ = [
     "BallFollower",
     "BattleScript",
     "BeamPlanner",
+    "Calls",
     "ClusteredOptions",
     "ClusteredQLearning",
     "ClusteredReplanner",
@@ -143,15 +147,18 @@ __all__ = [
     "GoalConditioned",
     "GoalGAN",
     "IndependentClustering",
+    "Interpreter",
     "IntraOptionLearning",
     "IntrinsicSkills",
     "JointClustering",
+    "LevelledPPO",
     "MetaClustering",
     "MixtureOfExperts",
     "ObservingCTS",
     "OpAL",
     "OpALStar",
     "OptionCritic",
+    "ProgramCore",
     "QLearning",
     "RMax",
     "RejectionSampling",
@@ -166,4 +173,6 @@ __all__ = [
     "TrialAgent",
     "ZeroOrder",
     "learn_schemas",
+    "record_calls",
+    "trace_loss",
 ]

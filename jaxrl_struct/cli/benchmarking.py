@@ -36,8 +36,8 @@ def benchmark(
 ) -> None:
     """Measure throughput, compile time and peak memory on this machine."""
     rows = []
-    for family in _in_new_process(_checked, families or (), out):
-        rows.append(row := _in_new_process(_measured, family, scale))
+    for family in in_new_process(_checked, families or (), out):
+        rows.append(row := in_new_process(_measured, family, scale))
         if len(rows) == 1:
             print(f"{row['devices']} × {row['device']}, with {row['cores']} cores")
             print(_ROW.format(*_HEADS))
@@ -50,7 +50,8 @@ def benchmark(
     print(f"Wrote {out}" if out else "Nothing saved; --out FILE keeps the figures as JSON")
 
 
-def _in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return what a function gives in a process of its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

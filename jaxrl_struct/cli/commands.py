@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from typer import Argument, Option
 
-from jaxrl_struct.cli.benchmarking import benchmark
+from jaxrl_struct.cli.benchmarking import benchmark, in_new_process
 from jaxrl_struct.cli.fitting import fit
 from jaxrl_struct.cli.values import agent_class, assignments, value, values
 
@@ -36,17 +37,47 @@ def list_names() -> None:
 
 @app.command()
 def reproduce(
-    experiment: Annotated[str, Argument(help="A name from `list`.")],
+    experiment: Annotated[str | None, Argument(help="A name from `list`.")] = None,
     out: Annotated[
         Path | None,
         Option(help="Folder for claims, figures and runs.  [default: results/EXPERIMENT]"),
     ] = None,
     quick: Annotated[bool, Option("--quick", help="A smoke run, too small to judge.")] = False,
+    every: Annotated[
+        bool, Option("--all", help="Run every experiment, each into a folder within --out.")
+    ] = False,
 ) -> int:
     """Reproduce a paper; exit with 1 if an expected claim fails."""
+    if every == (experiment is not None):
+        raise ValueError("give either an experiment's name or --all")
+    if experiment is not None:
+        return _reproduced(experiment, out or Path("results", experiment), quick)
+    # An accelerator's sizes would take a CPU days.
+    names = [
+        name for name in in_new_process(_experiment_names) if quick or not name.endswith("-full")
+    ]
+    failed = [x for x in names if _status_in_new_process(x, (out or Path("results")) / x, quick)]
+    print(f"Failed: {', '.join(failed)}" if failed else f"Ran all {len(names)} experiments")
+    return int(bool(failed))
+
+
+def _experiment_names() -> list[str]:
+    """Runs apart, as importing the library would claim the accelerator that the others need."""
+    from jaxrl_struct.experiments import EXPERIMENTS
+
+    return list(EXPERIMENTS)
+
+
+def _status_in_new_process(experiment: str, out: Path, quick: bool) -> int:
+    """One process cannot hold the compiled code of them all, and one failure stops no other."""
+    print(experiment, flush=True)
+    arguments = ["reproduce", experiment, f"--out={out}", *["--quick"] * quick]
+    return subprocess.run([sys.executable, "-m", "jaxrl_struct.cli", *arguments]).returncode
+
+
+def _reproduced(experiment: str, out: Path, quick: bool) -> int:
     from jaxrl_struct import experiments
 
-    out = out or Path("results", experiment)
     with Console(stderr=True).status("Compiling and running"):
         report = experiments.reproduce(experiment, out, quick)
     table = Table("claim", "source", "reference", "measured", "holds", box=None)

@@ -20,8 +20,10 @@ from jaxrl_struct.envs.reach import Reach
 from jaxrl_struct.envs.registry import ENVIRONMENTS, make
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 from jaxrl_struct.envs.schema_breakout import SchemaBreakout
+from jaxrl_struct.envs.sorting import BUBBLE_SORT, Sorting
 from jaxrl_struct.envs.stochastic_chain import StochasticChain
 from jaxrl_struct.envs.taxi import Taxi
+from jaxrl_struct.envs.teacher import Teacher
 from jaxrl_struct.envs.trials import (
     InfantWords,
     LeanBandit,
@@ -39,6 +41,7 @@ from jaxrl_struct.envs.trials import (
 from jaxrl_struct.envs.wall_pong import WallPong
 
 __all__ = [
+    "BUBBLE_SORT",
     "ENVIRONMENTS",
     "Antishaping",
     "Atari",
@@ -73,8 +76,10 @@ __all__ = [
     "SchemaBreakout",
     "SetSize",
     "SixteenContexts",
+    "Sorting",
     "StochasticChain",
     "Taxi",
+    "Teacher",
     "ThreePhaseTransfer",
     "Trial",
     "TrialSpec",

@@ -32,8 +32,10 @@ from jaxrl_struct.envs.reach import Reach
 from jaxrl_struct.envs.rooms import Cliff, FourRooms, Rooms
 from jaxrl_struct.envs.schema_breakout import SchemaBreakout
 from jaxrl_struct.envs.seaquest import Seaquest
+from jaxrl_struct.envs.sorting import Sorting
 from jaxrl_struct.envs.stochastic_chain import StochasticChain
 from jaxrl_struct.envs.taxi import Taxi
+from jaxrl_struct.envs.teacher import Teacher
 from jaxrl_struct.envs.wall_pong import WallPong
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
@@ -44,7 +46,7 @@ ENVIRONMENTS: dict[str, type[Environment]] = {
         *(FourRooms, Rooms, Cliff, Graph, Conditioning, Delivery, ContextRooms, Atari),
         *(StochasticChain, KeyDoor, Playroom, Hallway, LightKey, PointSpiral, PointSlab),
         *(Antishaping, CombinationLock, Battle),
-        *(Taxi, SchemaBreakout, Reach, CrossesAndCircles, WallPong),
+        *(Taxi, SchemaBreakout, Reach, CrossesAndCircles, WallPong, Teacher, Sorting),
     )
 }
 

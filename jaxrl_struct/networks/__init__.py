@@ -8,6 +8,13 @@ from jaxrl_struct.networks.patches import convolution
 from jaxrl_struct.networks.programmable import ProgrammableNetwork
 from jaxrl_struct.networks.progressive import Progressive
 from jaxrl_struct.networks.relations import RelationNetwork
+from jaxrl_struct.networks.sentences import (
+    InferSent,
+    SelfAttentive,
+    WordEncoder,
+    WordSlots,
+    attention_penalty,
+)
 from jaxrl_struct.networks.trees import tree_cell, tree_choices
 from jaxrl_struct.networks.trunks import MLP, ConvNet, Recurrent, initial_weights, network_domain
 
@@ -16,6 +23,7 @@ __all__ = [
     "CommandNetwork",
     "ConvNet",
     "DNCCell",
+    "InferSent",
     "InteractionNetwork",
     "NTMCell",
     "PatchAutoencoder",
@@ -23,6 +31,10 @@ __all__ = [
     "Progressive",
     "Recurrent",
     "RelationNetwork",
+    "SelfAttentive",
+    "WordEncoder",
+    "WordSlots",
+    "attention_penalty",
     "convolution",
     "initial_weights",
     "network_domain",

@@ -28,6 +28,7 @@ TASKS = {
     "beam-planner": "SchemaBreakout",
     "ball-follower": "SchemaBreakout",
     "deep-symbolic": "CrossesAndCircles",
+    "levelled-ppo": "Teacher",
     "tabular-self-play": "Hallway",
     "asymmetric-self-play": "LightKey",
     "r-max": "FourRooms",

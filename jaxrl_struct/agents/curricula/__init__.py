@@ -2,6 +2,7 @@
 
 from jaxrl_struct.agents.curricula.goal_conditioned import GoalConditioned
 from jaxrl_struct.agents.curricula.goal_gan import GoalGAN
+from jaxrl_struct.agents.curricula.levels import LevelledPPO
 from jaxrl_struct.agents.curricula.rejection import RejectionSampling
 from jaxrl_struct.agents.curricula.self_play_deep import AsymmetricSelfPlay
 from jaxrl_struct.agents.curricula.self_play_tabular import TabularSelfPlay
@@ -10,6 +11,7 @@ __all__ = [
     "AsymmetricSelfPlay",
     "GoalConditioned",
     "GoalGAN",
+    "LevelledPPO",
     "RejectionSampling",
     "TabularSelfPlay",
 ]
