@@ -24,7 +24,7 @@ SETTINGS: dict[str, Any] = {
     "learning_rate": 0.002,
     "entropy_weight": 0.05,
 }
-CASES = {
+CASES: dict[str, tuple[Any, Any]] = {
     "curriculum": (LevelledPPO(**SETTINGS), np.ones(LEVELS)),
     "level 4 alone": (PPO(**SETTINGS), np.eye(LEVELS)[GATED]),
 }
@@ -51,8 +51,8 @@ def taught(agent: Any, levels: Any, seeds: Any, steps: int) -> tuple[xr.Dataset,
 
 def run(quick: bool = False) -> Report:
     """A learner says four nouns in order only if taught by levels (Mikolov et al. 2015)."""
-    size = (2, 40_960) if quick else (SEEDS, STEPS)
-    found = each_at_once(lambda name: taught(*CASES[name], *size), CASES)
+    seeds, steps = (2, 40_960) if quick else (SEEDS, STEPS)
+    found = each_at_once(lambda name: taught(*CASES[name], seeds, steps), CASES)
     ours, theirs = (success for _, success in found.values())
     gated = [x.sel(level=GATED, held_out=False).median() for x in (ours, theirs)]
     claims = [

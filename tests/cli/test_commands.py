@@ -104,3 +104,19 @@ def test_an_experiment_that_breaks_leaves_earlier_results(tmp_path, monkeypatch)
     with pytest.raises(AttributeError):
         run("reproduce made-up --out .")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_reproduce_all_runs_each_apart_and_names_the_failures(monkeypatch, capsys):
+    names, lines = ["a", "b", "b-full"], []
+
+    def pretend(line):
+        lines.append(" ".join(line[3:]))
+        return subprocess.CompletedProcess(line, int(line[4] == "a"))
+
+    monkeypatch.setattr("jaxrl_struct.cli.commands.in_new_process", lambda _: names)
+    monkeypatch.setattr(subprocess, "run", pretend)
+    assert run("reproduce --all --out here") == run("reproduce --all --quick") == 1
+    assert lines[:2] == ["reproduce a --out=here/a", "reproduce b --out=here/b"]
+    assert lines[2:] == [f"reproduce {x} --out=results/{x} --quick" for x in names]
+    assert "Failed: a\n" in capsys.readouterr().out
+    assert run("reproduce") == run("reproduce a --all") == 2

@@ -24,6 +24,10 @@ from jaxrl_struct.experiments import reproduce
         ("usunier2017", 3, 4),
         ("graves2014", 8, 2),
         ("graves2016", 2, 1),
+        ("reed2016", 3, 1),
+        ("mikolov2015", 2, 1),
+        ("conneau2017", 4, 1),
+        ("lin2017", 4, 1),
         ("hammond2006", 28, 2),
     ],
 )

@@ -59,7 +59,8 @@ def trace_loss(
 
     def step(memory: Any, seen: Any) -> Any:
         obs, callee, action = seen
-        memory, (ends, callees, actions) = core.apply(weights, memory, program, obs)  # type: ignore
+        outputs: Any = core.apply(weights, memory, program, obs)
+        memory, (ends, callees, actions) = outputs
         loss = (callee != PADDING) * optax.sigmoid_binary_cross_entropy(ends, callee == END)
         loss += (callee >= ACT) * cross_entropy(callees, jnp.maximum(callee - ACT, 0))
         return memory, loss + (callee == ACT) * cross_entropy(actions, action)
