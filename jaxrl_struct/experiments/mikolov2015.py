@@ -4,74 +4,61 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from flax import linen as nn
 from matplotlib.figure import Figure
 
 from jaxrl_struct import plots
 from jaxrl_struct.agents import PPO, LevelledPPO
 from jaxrl_struct.envs import make
-from jaxrl_struct.experiments.parallel import each_at_once
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, at_most
-from jaxrl_struct.networks import MLP, Recurrent, WordSlots
+from jaxrl_struct.experiments.supervised import by_model
+from jaxrl_struct.networks import WordPointer
 from jaxrl_struct.running import sweep
 
 SEEDS, STEPS, LEVELS, GATED = 5, 2_048_000, 7, 4
 SETTINGS: dict[str, Any] = {
-    "network": Recurrent(nn.Sequential((WordSlots(), MLP((128,)))), nn.GRUCell(64)),
+    "network": WordPointer(),
     "num_envs": 64,
     "rollout_length": 16,
     "minibatches": 4,
     "learning_rate": 0.002,
-    "entropy_weight": 0.05,
+    "entropy_weight": 0.03,
 }
-CASES: dict[str, tuple[Any, Any]] = {
-    "curriculum": (LevelledPPO(**SETTINGS), np.ones(LEVELS)),
-    "level 4 alone": (PPO(**SETTINGS), np.eye(LEVELS)[GATED]),
-}
+STAGES = "curriculum to level 4", "and on to level 6", "level 4 alone"
 
 
-def taught(agent: Any, levels: Any, seeds: Any, steps: int) -> tuple[xr.Dataset, xr.DataArray]:
-    """Train on most orders of nouns; return the runs, and success on those and the rest."""
-    task = make("Teacher", levels=levels, held_out=False)
+def taught(agent: Any, levels: Any, steps: int, seeds: int, start: Any = None) -> xr.Dataset:
+    """Train on most orders of nouns, and add each level's `success` on those and on the rest."""
+    task, shared = (
+        make("Teacher", levels=levels, held_out=False),
+        {"seeds": seeds, "progress": False},
+    )
     runs = sweep(
-        agent,
-        *task,
-        seeds=seeds,
-        steps=steps,
-        window=steps // 20,
-        final_states=True,
-        progress=False,
-    )
+        agent, *task, steps=steps, window=steps // 20, start=start, final_states=True, **shared
+    )  # type: ignore[arg-type]
     grid = {"levels": dict(enumerate(np.eye(LEVELS))), "held_out": [False, True]}
-    tests = sweep(
-        agent, *task, seeds=seeds, episodes=512, grid=grid, start=runs, learn=False, progress=False
-    )
-    return runs, tests["reward"].mean("episode").rename("success").rename(levels="level")
+    tests = sweep(agent, *task, episodes=256, grid=grid, start=runs, learn=False, **shared)  # type: ignore[arg-type]
+    return runs.assign(success=tests["reward"].mean("episode").rename(levels="level"))
 
 
 def run(quick: bool = False) -> Report:
     """A learner says four nouns in order only if taught by levels (Mikolov et al. 2015)."""
-    seeds, steps = (2, 40_960) if quick else (SEEDS, STEPS)
-    found = each_at_once(lambda name: taught(*CASES[name], seeds, steps), CASES)
-    ours, theirs = (success for _, success in found.values())
-    gated = [x.sel(level=GATED, held_out=False).median() for x in (ours, theirs)]
+    (seeds, steps), levels = (2, 163_840) if quick else (SEEDS, STEPS), np.arange(LEVELS)
+    pupil = LevelledPPO(**SETTINGS)
+    first = taught(pupil, 1.0 * (levels <= GATED), steps // 4, seeds)
+    second = taught(pupil, np.ones(LEVELS), steps // 4, seeds, first)
+    alone = taught(PPO(**SETTINGS), 1.0 * (levels == GATED), steps, seeds)
+    stages = xr.DataArray(list(STAGES), dims="model")
+    success = xr.concat([x["success"] for x in (first, second, alone)], stages)
+    ours, _, theirs = success.sel(level=GATED, held_out=False).median("seed")
     claims = [
-        at_least("success at level 4 with the curriculum", TARGET, 0.8, gated[0]),
-        at_most("and without it", TARGET, 0.1, gated[1]),
+        at_least("success at level 4 with the curriculum", TARGET, 0.8, ours),
+        at_most("and without it, in four times the steps", TARGET, 0.1, theirs),
     ]
-    figure = Figure(figsize=(11, 4), layout="constrained")
-    progress, bars = figure.subplots(1, 2)
-    mastered = found["curriculum"][0]["mastered"]
-    plots.curves({"curriculum": mastered}, progress).set_title("Levels mastered")
-    shown = {
-        "curriculum": ours.sel(held_out=False),
-        "curriculum, held-out orders": ours.sel(held_out=True),
-        "level 4 alone": theirs.sel(held_out=False),
-    }
-    plots.bars(shown, bars).set(title="After training", ylim=(0, 1.3))
-    success = xr.concat([ours, theirs], xr.DataArray(list(CASES), dims="training"))
-    return Report(
-        claims,
-        {"teacher": figure},
-        {"teacher": xr.Dataset({"success": success, "mastered": mastered})},
-    )
+    figure = Figure(figsize=(14, 4), layout="constrained")
+    progress, *panels = figure.subplots(1, 3)
+    plots.curves({STAGES[0]: first["mastered"]}, progress).set_title("Levels mastered")
+    for held_out, ax in zip((False, True), panels, strict=True):
+        title = f"{'Held-out' if held_out else 'Trained'} orders of nouns"
+        plots.bars(by_model(success.sel(held_out=held_out)), ax).set(title=title, ylim=(0, 1.3))
+    runs = xr.Dataset({"success": success, "mastered": first["mastered"]})
+    return Report(claims, {"teacher": figure}, {"teacher": runs})

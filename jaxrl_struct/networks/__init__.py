@@ -12,6 +12,7 @@ from jaxrl_struct.networks.sentences import (
     InferSent,
     SelfAttentive,
     WordEncoder,
+    WordPointer,
     WordSlots,
     attention_penalty,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "RelationNetwork",
     "SelfAttentive",
     "WordEncoder",
+    "WordPointer",
     "WordSlots",
     "attention_penalty",
     "convolution",

@@ -1,11 +1,14 @@
 """Sentence encoders: InferSent (Conneau et al. 2017) and self-attention (Lin et al. 2017)."""
 
+import math
 from typing import Any
 
 import jax.numpy as jnp
 from flax import linen as nn
 from jax import lax
 from jaxtyping import Array, Bool, Float
+
+from jaxrl_struct.networks.sets import dense
 
 _NEVER = -1e9
 
@@ -78,6 +81,36 @@ class WordSlots(WordEncoder):
 
     def pooled(self, words: Array, real: Array) -> Array:
         return (words * real[..., None]).reshape(len(words), -1)
+
+
+class WordPointer(nn.Module):
+    """A recurrent trunk that attends to one of an observation's tokens at each step.
+
+    A place is scored from the words and the last attention within `reach` of it, by the same
+    weights everywhere, so that what is learned on short sentences fits longer ones.
+    """
+
+    vocabulary: int = 20
+    width: int = 32
+    reach: int = 2
+
+    @nn.nowrap
+    def initialize_carry(self, key: Array, shape: tuple[int, ...]) -> Any:
+        """Return a blank memory and no attention."""
+        return jnp.zeros((shape[0], self.width)), jnp.zeros((shape[0], math.prod(shape[1:])))
+
+    @nn.compact
+    def __call__(self, memory: Any, tokens: Array) -> tuple[Any, Array]:
+        hidden, attention = memory
+        words = WordSlots(self.vocabulary, self.width)(tokens).reshape(*attention.shape, -1)
+        hidden = nn.GRUCell(self.width)(hidden, words.sum(1) / 4)[0]
+        cues = jnp.concatenate([dense(words, 3) / 2, 2 * attention[..., None]], -1)
+        cues = jnp.pad(cues, ((0, 0), (self.reach, self.reach), (0, 0)))
+        near = [cues[:, i : i + words.shape[1]] for i in range(2 * self.reach + 1)]
+        units = dense(jnp.concatenate(near, -1), self.width) + dense(hidden, self.width)[:, None]
+        attention = nn.softmax(dense(nn.relu(units), 1)[..., 0] / 2)
+        read = (attention[..., None] * words).sum(1)
+        return (hidden, attention), jnp.concatenate([read, hidden], -1)
 
 
 def attention_penalty(attention: Float[Array, "... rows words"]) -> Float[Array, "..."]:
