@@ -115,6 +115,7 @@ def run(quick: bool = False) -> Report:
     )
     for (name, curves), ax in zip(found.items(), panels, strict=True):
         plots.curves(curves, ax).set_title(f"MemoryChain, {name}")
+        ax.locator_params("x", nbins=4)
     by_chain = [xr.concat(x.values(), xr.DataArray(list(x), dims="model")) for x in found.values()]
     chain = xr.concat(by_chain, xr.DataArray(list(found), dims="chain")).to_dataset()
     return Report(claims, {"memory": figure}, {"copy": copies, "chain": chain})
