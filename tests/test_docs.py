@@ -16,6 +16,22 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("notebooks/*.ipynb")),
 ]
+# These train networks, and are slow to compile.
+SLOW = (
+    "atari",
+    "curricula",
+    "language",
+    "memory",
+    "object-networks",
+    "progressive",
+    "self-play",
+    "tuning",
+)
+
+
+def marked(page):
+    is_slow = page.stem in SLOW or page.suffix == ".ipynb"
+    return pytest.param(page, marks=[pytest.mark.slow] * is_slow, id=page.name)
 
 
 def examples(page):
@@ -26,7 +42,7 @@ def examples(page):
     return re.findall(r"^```(python|sh)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES if examples(page)])
 def test_examples_run_and_give_the_stated_values(page, tmp_path, monkeypatch):
     """A line that ends in `# about X` must come within 5% of X."""
     monkeypatch.chdir(tmp_path)

@@ -4,6 +4,8 @@ import pytest
 
 from jaxrl_struct.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "claims", "known_misses"),

@@ -2,6 +2,8 @@ import pytest
 
 from jaxrl_struct.experiments import reproduce
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "claims", "files"), [("harb2018", 2, 1), ("bacon2017-deep", 3, 2), ("minatar", 2, 5)]

@@ -2,6 +2,8 @@ import pytest
 
 from jaxrl_struct.experiments import reproduce
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "claims", "known_misses"), [("kulkarni2016", 5, 0), ("singh2004", 6, 2)]

@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 
 from jaxrl_struct.experiments import franklin2018_information, franklin2018_rooms, franklin2020
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_information_analysis_holds():

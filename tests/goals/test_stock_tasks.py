@@ -5,6 +5,8 @@ import pytest
 import jaxrl_struct as jrs
 from jaxrl_struct import agents
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", [agents.GoalGAN, agents.RejectionSampling, agents.GoalConditioned])
 def test_a_curriculum_teaches_the_mountain_car_to_reach_any_place(kind):
