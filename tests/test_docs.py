@@ -19,6 +19,10 @@ PAGES = [
 # These train networks, and are slow to compile.
 SLOW = (
     "atari",
+    "deep-agents",
+    "exploration",
+    "goals",
+    "objects",
     "curricula",
     "language",
     "memory",

@@ -9,6 +9,8 @@ import jaxrl_struct as jrs
 from jaxrl_struct.agents.deep.replay import Replay
 from jaxrl_struct.envs import atari
 
+pytestmark = pytest.mark.slow
+
 
 def test_seaquest_is_gymnaxs_step_for_step_in_empty_and_crowded_water():
     def player(env):

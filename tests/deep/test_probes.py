@@ -20,6 +20,8 @@ PROBES = {
     "an end at the limit is an end": (probe([1, END, 0, 0], [0, 1, 0, 0], limit=2), [0.5, 1]),
 }
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("task", PROBES)
 @pytest.mark.parametrize("name", AGENTS)

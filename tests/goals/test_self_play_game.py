@@ -16,6 +16,8 @@ KEY = jax.random.key(0)
 LEFT, RIGHT, STOP = 2, 3, 4
 CORRIDOR = jrs.make("Rooms", map="..S..G", slip_probability=0.0)
 
+pytestmark = pytest.mark.slow
+
 
 def played(actions, task=CORRIDOR, **rules):
     """Return the views, the first included, and whether each step ended the episode."""

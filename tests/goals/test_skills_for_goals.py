@@ -15,6 +15,8 @@ from jaxrl_struct.running.deep.arenas import Arena
 
 GAMMA = 0.9
 
+pytestmark = pytest.mark.slow
+
 
 def corridor(**fields):
     """States 0 to 4 in a line, from the first to a reward at the last."""

@@ -11,6 +11,8 @@ import xarray as xr
 import jaxrl_struct as jrs
 from tests.running import on_devices
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):

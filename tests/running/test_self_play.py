@@ -17,6 +17,8 @@ from jaxrl_struct.running.self_playing import fresh_training, results_of_moves
 
 AGENT, GAME, KEY = AlphaZero(), "tic_tac_toe", jax.random.key(0)
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained():
