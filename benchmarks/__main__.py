@@ -20,6 +20,7 @@ SUITES = (
     "large_maps",
     "sweeps",
     "stores",
+    "interfaces",
 )
 """Modules here, each with `COLUMNS` and a generator `rows()`."""
 

@@ -1,4 +1,4 @@
-"""Agents and networks for objects and memory, and a population: one core, one run."""
+"""Objects, memory, programs, language and a population: one core, one run."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,8 +14,18 @@ AGENTS = (
     "DeepSymbolic",
     "DeepSymbolic, pixels",
     "Progressive",
+    "Interpreter",
+    "LevelledPPO",
 )
-TRAINED = ("InteractionNetwork", "RelationNetwork", "ProgrammableNetwork", "NTMCell", "DNCCell")
+TRAINED = (
+    "InteractionNetwork",
+    "RelationNetwork",
+    "ProgrammableNetwork",
+    "NTMCell",
+    "DNCCell",
+    "InferSent",
+    "SelfAttentive",
+)
 UPDATES = 200
 
 type Case = tuple[str, Callable[[], Any], int, str]
@@ -37,7 +47,7 @@ def swept(name: str) -> Case:
     import jax
 
     import jaxrl_struct as jrs
-    from jaxrl_struct.experiments import garnelo2016, kansky2017, rusu2016
+    from jaxrl_struct.experiments import garnelo2016, kansky2017, reed2016, rusu2016
 
     agents, fields = jrs.agents, {}
     match name:
@@ -51,6 +61,16 @@ def swept(name: str) -> Case:
             task, steps, fields = "CrossesAndCircles", 20_000, {"view": "pixels"}
         case "Progressive":
             agent, task, steps = rusu2016.learner("progressive"), "WallPong", 51_200
+        case "Interpreter":
+            env, params = jrs.make("Sorting")
+            episodes = [(key, params) for key in jax.random.split(jax.random.key(0), 8)]
+            calls = agents.record_calls(jrs.envs.BUBBLE_SORT, env, episodes)
+            weights = reed2016.fitted(jax.random.key(0), calls, reed2016.UPDATES)
+            agent = agents.Interpreter(core=reed2016.CORE, weights=weights)
+            task, steps = "Sorting", 20_000
+        case "LevelledPPO":
+            agent = agents.LevelledPPO(network=jrs.networks.WordPointer(), rollout_length=16)
+            task, steps = "Teacher", 20_480
         case _:
             agent, task, steps = getattr(agents, name)(), "Taxi", 3000
     call = partial(
@@ -65,6 +85,7 @@ def trained(name: str) -> Case:
     from jaxrl_struct.experiments import (
         battaglia2016,
         denil2017,
+        entailment,
         graves2014,
         graves2016,
         santoro2017,
@@ -92,6 +113,14 @@ def trained(name: str) -> Case:
         ),
         "NTMCell": ("copying", graves2014.copied, graves2014.lessons(UPDATES)["NTM"]),
         "DNCCell": ("traversal", graves2016.traversed, graves2016.lessons(UPDATES)["DNC"]),
+        **{
+            type(encoder).__name__: (
+                "entailment",
+                entailment.judged,
+                entailment.Reading(network=entailment.Judge(encoder), batch=64),
+            )
+            for encoder in (networks.InferSent(), networks.SelfAttentive())
+        },
     }[name]
     call = partial(jrs.map_runs, run, lesson.replace(updates=UPDATES), seeds=1, batch_size=1)
     return task, call, UPDATES, f"update on {lesson.batch}"

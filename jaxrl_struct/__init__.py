@@ -116,6 +116,7 @@ _PACKAGES = (
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line's `--help` does not wait for jax."""
     if name in _PACKAGES:
+        import_module(f"{__name__}.core")  # first, as it has a quicker way to import gymnax
         return import_module(f"{__name__}.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)

@@ -1,5 +1,6 @@
 """The contracts that agents and environments follow."""
 
+from jaxrl_struct.core import startup as startup
 from jaxrl_struct.core.agent import Agent, Noise, Signals
 from jaxrl_struct.core.deep_agent import DeepAgent, Rollout
 from jaxrl_struct.core.domains import (

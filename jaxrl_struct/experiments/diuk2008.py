@@ -20,6 +20,7 @@ from jaxrl_struct.envs import make
 from jaxrl_struct.envs.taxi import Taxi, TaxiParams, TaxiState
 from jaxrl_struct.experiments.parallel import each_at_once
 from jaxrl_struct.experiments.report import TARGET, Claim, Report, at_most, matches
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.running import sweep
 
 PAPER = "Diuk et al. 2008"
@@ -119,7 +120,7 @@ def run(quick: bool = False) -> Report:
         return steps_needed(agent, size, *((2, 200) if quick else (100, steps)))
 
     found = each_at_once(measured, cases)
-    runs = xr.concat(found.values(), xr.DataArray(list(found), dims="agent"))
+    runs = stacked(found, "agent")
     mean = {name: float(each["needed"].mean()) for name, each in found.items()}
     published = {name: case[2] for name, case in CASES.items()} | {LARGE: LARGE_PUBLISHED}
     in_order = sum(mean[a] < mean[b] for a, b in pairwise(CASES))

@@ -12,6 +12,7 @@ from jaxrl_struct.agents import DQN, DeepSymbolic, Detector
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.parallel import each_at_once
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, at_most
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.experiments.supervised import drawn
 from jaxrl_struct.networks import ConvNet, PatchAutoencoder
 from jaxrl_struct.running import sweep, train
@@ -106,5 +107,5 @@ def run(quick: bool = False) -> Report:
         x: y[["crosses", "circles"]].to_dataarray("kind", "collected") for x, y in found.items()
     }
     plots.bars(counts, bars).set(title="In an episode on a new board", ymargin=0.3)
-    runs = xr.concat(found.values(), xr.DataArray(list(found), dims="agent"), join="outer")
+    runs = stacked(found, "agent")
     return Report(claims, {"collecting": figure}, {"collecting": runs})

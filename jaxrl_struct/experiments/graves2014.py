@@ -15,6 +15,7 @@ from jaxrl_struct.agents import PPO
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.parallel import side_by_side
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, at_most
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.experiments.supervised import Lesson, by_model, compared, with_outputs
 from jaxrl_struct.networks import MLP, DNCCell, NTMCell, Recurrent
 from jaxrl_struct.running import sweep
@@ -116,6 +117,5 @@ def run(quick: bool = False) -> Report:
     for (name, curves), ax in zip(found.items(), panels, strict=True):
         plots.curves(curves, ax).set_title(f"MemoryChain, {name}")
         ax.locator_params("x", nbins=4)
-    by_chain = [xr.concat(x.values(), xr.DataArray(list(x), dims="model")) for x in found.values()]
-    chain = xr.concat(by_chain, xr.DataArray(list(found), dims="chain")).to_dataset()
+    chain = stacked({name: stacked(x, "model") for name, x in found.items()}, "chain").to_dataset()
     return Report(claims, {"memory": figure}, {"copy": copies, "chain": chain})

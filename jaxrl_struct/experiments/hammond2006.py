@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import xarray as xr
 from matplotlib.figure import Figure
 
 from jaxrl_struct import plots
 from jaxrl_struct.core import checked
 from jaxrl_struct.experiments.report import TARGET, Claim, Report, at_least, at_most, matches
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.populations import Ethnocentrism, evolve, outcome
 from jaxrl_struct.running import map_runs
 
@@ -49,7 +49,7 @@ def run(quick: bool = False) -> Report:
         )
         for name, change in changes.items()
     }
-    runs = xr.concat(map(outcome, worlds.values()), xr.DataArray(list(worlds), dims="case"))
+    runs = stacked({name: outcome(world) for name, world in worlds.items()}, "case")
     mean = 100 * runs.mean("seed")
     ours = {
         "ethnocentrics": mean["share"].sel(strategy="ethnocentric"),

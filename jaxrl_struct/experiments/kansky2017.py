@@ -15,6 +15,7 @@ from jaxrl_struct.envs import make
 from jaxrl_struct.envs.schema_breakout import COLUMNS, SOLID, VARIANTS
 from jaxrl_struct.experiments.parallel import each_at_once
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, matches
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.experiments.supervised import by_model
 from jaxrl_struct.networks import ConvNet
 from jaxrl_struct.running import simulate, sweep
@@ -84,7 +85,7 @@ def run(quick: bool = False) -> Report:
     }
     found: dict[str, Any] = {"schemas": xr.concat(planned, "seed")}
     found |= each_at_once(lambda name: rivals[name](), rivals)
-    score = xr.concat(found.values(), xr.DataArray(list(found), dims="model"), join="outer")
+    score = stacked(found, "model")
     ours, ceiling, flat, floor = score.rename("score").mean("seed")
     share, lead = (ours - floor) / (ceiling - floor), ours - flat
     claims = [matches("training steps that the schemas get wrong", TARGET, 0, sum(wrong))]

@@ -9,6 +9,7 @@ from jaxrl_struct.agents import QLearning, RMax
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.parallel import side_by_side
 from jaxrl_struct.experiments.report import CLOSED_FORM, TARGET, Report, at_most, matches
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.running import sweep
 
 SEEDS, EPISODES = 10, 2000
@@ -34,10 +35,11 @@ def scores(task: str, length: int, seeds: int, episodes: int) -> xr.Dataset:
         ),
     }
     chain = make(task, length=length)
-    runs = [
-        sweep(x, *chain, seeds=seeds, episodes=episodes, progress=False) for x in agents.values()
-    ]
-    score = xr.concat([x["reward"] for x in runs], xr.DataArray(list(agents), dims="agent"))
+    runs = {
+        name: sweep(agent, *chain, seeds=seeds, episodes=episodes, progress=False)["reward"]
+        for name, agent in agents.items()
+    }
+    score = stacked(runs, "agent")
     return (score / (2 * length)).to_dataset(name="score")
 
 
@@ -54,7 +56,7 @@ def run(quick: bool = False) -> Report:
     for (task, by_length), (curve, scaling) in zip(
         found.items(), figure.subplots(2, 2), strict=True
     ):
-        runs[task] = xr.concat(by_length.values(), xr.DataArray(list(lengths), dims="length"))
+        runs[task] = stacked(by_length, "length")
         best = xr.DataArray([optimum(task, n) for n in lengths], {"length": list(lengths)})
         score, top = runs[task]["score"].isel(length=-1), float(best[-1])
         late = score.isel(episode=slice(-100, None)).mean(["seed", "episode"])

@@ -15,6 +15,7 @@ from jaxrl_struct.core import param, static
 from jaxrl_struct.core.fields import Settings
 from jaxrl_struct.core.staging import on_cpu
 from jaxrl_struct.experiments.parallel import each_at_once
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.networks import MLP, ConvNet
 from jaxrl_struct.running import map_runs, train
 
@@ -74,8 +75,7 @@ def compared(
         updates = np.arange(1, _POINTS + 1) * lessons[name].updates // _POINTS
         return found.rename(loss_0="update").assign_coords(update=updates)
 
-    runs = list(each_at_once(swept, lessons).values())
-    return xr.concat(runs, xr.DataArray(list(lessons), dims="model"), join="outer")
+    return stacked(each_at_once(swept, lessons), "model")
 
 
 def by_model(values: xr.DataArray) -> dict[str, xr.DataArray]:

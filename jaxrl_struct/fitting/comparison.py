@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from jaxrl_struct.core import Choice
 from jaxrl_struct.fitting.cross_validation import cross_validate
@@ -72,13 +73,15 @@ def model_frequencies(log_evidence: pd.DataFrame) -> pd.DataFrame:
         before, counts = counts, 1 + special.softmax(given + special.digamma(counts), 1).sum(0)
 
     expected = special.digamma(counts) - special.digamma(counts.sum())
-    divergence = -stats.dirichlet.entropy(counts) - special.gammaln(models) if models > 1 else 0
+    divergence = (
+        -scipy.stats.dirichlet.entropy(counts) - special.gammaln(models) if models > 1 else 0
+    )
     varied = np.sum(special.logsumexp(given + expected, 1)) - divergence
     equal = np.sum(special.logsumexp(given - np.log(models), 1))
     risk = special.expit(equal - varied)
     # A Dirichlet's largest share is the largest of independent gamma variables.
-    draws = stats.gamma.ppf(_QUANTILES[:, None], counts)
-    below = np.where(np.eye(models, dtype=bool), 1, stats.gamma.cdf(draws[..., None], counts))
+    draws = scipy.stats.gamma.ppf(_QUANTILES[:, None], counts)
+    below = np.where(np.eye(models, dtype=bool), 1, scipy.stats.gamma.cdf(draws[..., None], counts))
     exceedance = below.prod(2).mean(0)
     columns = {
         "best_for": np.bincount(given.argmax(1), minlength=models),

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+import scipy
+from scipy import special
 
 from jaxrl_struct.core import Agent
 from jaxrl_struct.fitting.covariates import design_matrix
@@ -167,7 +168,7 @@ def _expected(
 
 
 def _group(space: Space, prior: _Prior) -> pd.DataFrame:
-    mean, reach = prior.weights[0], stats.norm.ppf(0.975) * prior.spread
+    mean, reach = prior.weights[0], scipy.stats.norm.ppf(0.975) * prior.spread
     logits = {"value": mean, "low": mean - reach, "high": mean + reach}
     columns = {name: space.natural(from_logits(x)) for name, x in logits.items()}
     names = pd.Index([p.name for p in space.ranged], name="parameter")
@@ -188,5 +189,5 @@ def _effects(space: Space, prior: _Prior, posterior: _Posterior, terms: list[Any
         [terms, space.names[: len(space.ranged)]], names=["covariate", "parameter"]
     )
     table = pd.DataFrame({"effect": prior.weights.ravel(), "standard_error": errors}, index)
-    table["p"] = 2 * stats.norm.sf(np.abs(table["effect"] / errors))
+    table["p"] = 2 * scipy.stats.norm.sf(np.abs(table["effect"] / errors))
     return table.iloc[len(space.ranged) :].reset_index()

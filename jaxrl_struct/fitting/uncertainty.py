@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from jaxrl_struct.core import Interval
 from jaxrl_struct.fitting.density import person_likelihood
@@ -38,7 +38,7 @@ def standard_errors(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     curved = np.linalg.eigvalsh(unit).min(1, initial=1, keepdims=True) > _FLAT
     inverse = np.linalg.inv(np.where(curved[..., None], unit, eye))
     errors = np.sqrt(np.einsum("nii->ni", inverse)) / np.where(curved & ~held, scale, np.nan)
-    margin = stats.norm.isf((1 - LEVEL("level", level)) / 2) * errors
+    margin = scipy.stats.norm.isf((1 - LEVEL("level", level)) / 2) * errors
     reasons = {
         "no trials": absent,
         "at a bound": at_bound,
@@ -64,7 +64,7 @@ def profile_intervals(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     All other parameters are fitted again at each value. An interval may end at a bound.
     """
     space, objective = require_fit(fit, "profile_intervals").space, fit.objective
-    drop = stats.chi2.ppf(LEVEL("level", level), 1) / 2
+    drop = scipy.stats.chi2.ppf(LEVEL("level", level), 1) / 2
     optima = descended(objective, fit.optima.problems, fit.optima.points)
     size, group = len(space.ranged), optima.problems.group
     excess = optima.values - optima.best().values[group]

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import ftfy
+import ftfy.fixes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -78,9 +80,14 @@ def _parsed(line: str, where: str) -> tuple[list[list[str]], str]:
         ) from None
     if not isinstance(pair, dict) or not all(isinstance(pair.get(key), str) for key in _KEYS):
         raise ValueError(f"{where} must be an object with text under {', '.join(_KEYS)}")
-    sentences, label = [_WORD.findall(pair[key].lower()) for key in _KEYS[:2]], pair[_KEYS[2]]
+    *sentences, label = (_plain(pair[key]) for key in _KEYS)
+    sentences = [_WORD.findall(sentence) for sentence in sentences]
     if label not in (*LABELS, "-"):
         raise ValueError(f"{where} has the label {label!r}, not one of {', '.join(LABELS)} and -")
     if max(map(len, sentences)) > MAX_WORDS:
         raise ValueError(f"{where} has a sentence of over {MAX_WORDS} words")
     return sentences, label
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", ftfy.fixes.uncurl_quotes(text)).strip().lower()

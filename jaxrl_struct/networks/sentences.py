@@ -28,6 +28,11 @@ class WordEncoder(nn.Module):
     embedding: int = 32
     freeze: bool = False
 
+    @property
+    def frozen(self) -> bool:
+        """Whether an agent's optimiser must leave every weight alone."""
+        return self.freeze
+
     def pooled(
         self, words: Float[Array, "batch words size"], real: Bool[Array, "batch words"]
     ) -> Array:

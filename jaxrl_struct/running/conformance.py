@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import stats
+import scipy
 
 from jaxrl_struct.core import Agent, DeepAgent, Environment
 from jaxrl_struct.running.arguments import checked_learner, checked_task, require_consistent
@@ -135,7 +135,7 @@ def _check_policy(agent: Agent, run: Run, dynamics: Dynamics, params: Any) -> No
         return agent.act(noise, run.agent_state, run.obs)[1]
 
     counts = np.bincount(jax.jit(jax.vmap(act))(jnp.arange(_DRAWS)), minlength=num_actions)
-    low, high = stats.binom.interval(1 - 1e-9, _DRAWS, np.clip(chances, 1e-12, 1 - 1e-12))
+    low, high = scipy.stats.binom.interval(1 - 1e-9, _DRAWS, np.clip(chances, 1e-12, 1 - 1e-12))
     _require(np.all((low <= counts) & (counts <= high)), "act does not draw from policy")
 
 

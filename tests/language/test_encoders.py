@@ -6,7 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import linen as nn
 
+import jaxrl_struct as jrs
 from jaxrl_struct.language import read_snli
 from jaxrl_struct.networks import InferSent, SelfAttentive, WordEncoder, attention_penalty
 
@@ -32,6 +34,21 @@ def test_a_frozen_encoder_has_no_gradient():
     for freeze in (False, True):
         slopes = jax.grad(lambda w, x=freeze: WordEncoder(freeze=x).apply(w, TOKENS).sum())(weights)
         assert jax.tree.leaves(slopes)[0].any() != freeze
+
+
+@pytest.mark.parametrize("name", [None, "reader"])
+def test_old_momentum_moves_no_frozen_encoder_even_inside_another_module(name):
+    def trained(freeze, start=None):
+        network = nn.Sequential([WordEncoder(freeze=freeze, name=name), nn.Dense(4)])
+        agent = jrs.agents.A2OC(network=network, num_envs=8, optimiser="adam")
+        task = jrs.make("Teacher", levels=np.eye(7)[0])
+        return jrs.sweep(agent, *task, seeds=1, steps=640, start=start, final_states=True)
+
+    before = trained(False)
+    after = trained(True, before)
+    kept = {x: after[x].equals(before[x]) for x in after if ".weights.network." in x}
+    assert kept == {x: "Embed" in x for x in kept}
+    assert sorted(kept.values()) == [False, False, True]
 
 
 def test_the_penalty_is_zero_only_for_distinct_single_words():
@@ -70,6 +87,14 @@ def test_snli_reads_the_same_however_it_was_saved(encoding, end, tmp_path):
     assert (pairs.labels.tolist(), pairs.dropped) == ([1, 2], 1)
     path.write_text(line("a cat", "dog", "entailment"))
     assert read_snli(path, pairs.vocabulary).premises.tolist() == [[2, 1]]
+
+
+def test_snli_reads_the_same_words_however_they_were_typed(tmp_path):
+    typed = line("Cafe\u0301 isn\u2019t", "café isn't", " Neutral ")
+    (path := tmp_path / "train.jsonl").write_text(typed, encoding="utf-8")
+    pairs = read_snli(path)
+    assert pairs.premises.tolist() == pairs.hypotheses.tolist() == [[2, 3, 4, 5]]
+    assert pairs.labels.tolist() == [1]
 
 
 @pytest.mark.parametrize(

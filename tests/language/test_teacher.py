@@ -76,6 +76,19 @@ def test_the_curriculum_starts_at_the_bottom_and_unlocks_only_what_is_mastered()
     assert runs["state.goals.newest"] == 2
 
 
+def test_the_curriculum_lets_a_task_begin_its_next_episode():
+    env, params = jrs.make("Teacher", levels=np.eye(7)[3])
+
+    class Repeating(type(env)):
+        def next_episode(self, key, state, params):
+            return params.levels, state
+
+    practice = jrs.agents.LevelledPPO().practice(Repeating(), None, False)
+    state = practice.reset_env(KEYS[0], params)[1]
+    obs, after = practice.next_episode(KEYS[1], state, params)
+    assert (obs.inner.argmax(), after.inner is state.inner) == (3, True)
+
+
 @pytest.mark.parametrize("count", [2, 3, 4])
 def test_a_fifth_of_the_orders_is_held_out(count):
     orders = np.array(list(permutations(range(1, 9), 4)))

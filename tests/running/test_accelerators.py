@@ -9,35 +9,12 @@ import pytest
 import xarray as xr
 
 import jaxrl_struct as jrs
+from benchmarks.tasks import ON_THE_HOST, task_for
+from jaxrl_struct.envs import BUBBLE_SORT
 from jaxrl_struct.running import layouts, self_playing
 from jaxrl_struct.running.deep import stretches
 from jaxrl_struct.running.kernels import Compilable
 from tests.examples import Chain, Learner
-
-TASKS = {
-    "clustering": "GoalGrid",
-    "flat": "FourRooms",
-    "options": "FourRooms",
-    "skills": "ContextRooms",
-    "tasksets": "TwoPhaseTransfer",
-    "deep": "Breakout-MinAtar",
-    "goals": "KeyDoor",
-    "curricula": "PointSpiral",
-    "exploration": "Battle",
-    "objects": "Taxi",
-    "beam-planner": "SchemaBreakout",
-    "ball-follower": "SchemaBreakout",
-    "deep-symbolic": "CrossesAndCircles",
-    "levelled-ppo": "Teacher",
-    "tabular-self-play": "Hallway",
-    "asymmetric-self-play": "LightKey",
-    "r-max": "FourRooms",
-    "zero-order": "CartPole-v1",
-    "courier": "Delivery",
-    "td-lambda": "Conditioning",
-    "mixture-of-experts": "RuleLearning",
-}
-ON_THE_HOST = ("atari-dqn", "atari-option-critic", "atari-a2oc")
 
 
 class Caught(Exception):
@@ -87,8 +64,7 @@ def assert_portable(text):
 @pytest.mark.usefixtures("accelerator")
 def test_every_agent_lowers_in_single_precision_with_exact_products(name, monkeypatch):
     kind = jrs.agents.AGENTS[name]
-    family = kind.__module__.split(".")[2]
-    task = jrs.make(TASKS.get(name, TASKS[family]))
+    task = jrs.make(task_for(name, kind))
     is_deep = issubclass(kind, jrs.DeepAgent)
     options = {"seeds": 2, "steps": 2048} if is_deep else {"seeds": 9000, "episodes": 2}
     products = assert_portable(exported(lambda: jrs.sweep(kind(), *task, **options), monkeypatch))
@@ -105,6 +81,16 @@ def test_self_play_and_fitting_lower_too(monkeypatch):
     for call in calls:
         with monkeypatch.context() as patch:
             assert_portable(exported(call, patch))
+
+
+@pytest.mark.usefixtures("accelerator")
+def test_the_interpreter_of_programs_lowers_too(monkeypatch):
+    env, params = jrs.make("Sorting", length=2)
+    calls = jrs.agents.record_calls(BUBBLE_SORT, env, [(key := jax.random.key(0), params)])
+    core = jrs.agents.ProgramCore(len(BUBBLE_SORT), env.num_actions)
+    agent = jrs.agents.Interpreter(core=core, weights=jax.jit(core.untrained)(key, calls))
+    text = exported(lambda: jrs.sweep(agent, env, params, seeds=9000, episodes=1), monkeypatch)
+    assert assert_portable(text)
 
 
 class Multiplier(Learner):

@@ -35,6 +35,14 @@ class _Unlocked(Wrapper):
     share: Any
 
     def reset_env(self, key: PRNGKeyArray, params: Any) -> tuple[Any, Any]:
+        return self._at_a_level(key, params, self.env.reset_env)
+
+    def next_episode(self, key: PRNGKeyArray, state: _Graded, params: Any) -> tuple[Any, Any]:
+        return self._at_a_level(
+            key, params, lambda key, params: self.env.next_episode(key, state.inner, params)
+        )
+
+    def _at_a_level(self, key: PRNGKeyArray, params: Any, begin: Any) -> tuple[Any, Any]:
         level_key, key = jax.random.split(key)
         weights, levels = jnp.asarray(params.levels), jnp.arange(len(params.levels))
         if self.newest is not None:
@@ -42,11 +50,8 @@ class _Unlocked(Wrapper):
             earlier = (levels < top) * (1 - self.share) / jnp.maximum(top, 1)
             weights = earlier + (levels == top) * jnp.where(top > 0, self.share, 1)
         level = draw(jax.random.uniform(level_key), weights)
-        obs, inner = self.env.reset_env(key, params.replace(levels=(levels == level).astype(float)))
+        obs, inner = begin(key, params.replace(levels=(levels == level).astype(float)))
         return _Graded(obs, level), _Graded(inner, level)
-
-    def next_episode(self, key: PRNGKeyArray, state: Any, params: Any) -> tuple[Any, Any]:
-        return self.reset_env(key, params)
 
     def step_with(self, noise: Noise, state: _Graded, action: Any, params: Any) -> Step:
         obs, inner, *rest = self.env.step_with(noise, state.inner, action, params)

@@ -140,10 +140,14 @@ class Learner(DeepAgent):
             norm = jnp.sqrt(sum(jnp.vdot(x, x) for x in jax.tree.leaves(slopes)))
             slopes = optax.tree.scale(jnp.minimum(1, self.max_gradient_norm / norm), slopes)
         directions, moments = self._scaling.update(slopes, state.moments)
-        own = optax.tree.add_scale(own, -rate_at(self.learning_rate, state.steps), directions)
-        for name, trunk in state.model.trunks:  # old momentum would move them without a gradient
-            for part in getattr(trunk, "frozen", ()) if name in own else ():
-                own[name]["params"][part] = state.weights[name]["params"][part]
+        moved = optax.tree.add_scale(own, -rate_at(self.learning_rate, state.steps), directions)
+        frozen = state.model.frozen  # old momentum would move them without a gradient
+
+        def settled(path: Any, old: Array, new: Array) -> Array:
+            name = jax.tree_util.keystr(path, simple=True, separator=".")
+            return old if name.startswith(frozen) else new
+
+        own = jax.tree.map_with_path(settled, own, moved)
         return state.replace(weights=state.weights | own, moments=moments), reports
 
     def as_felt(self, rollout: Rollout) -> Rollout:

@@ -6,6 +6,7 @@ run along whole vectors of environments.
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -56,6 +57,11 @@ class Model:
     def is_recurrent(self) -> bool:
         """Whether any trunk keeps a memory."""
         return any(is_recurrent(trunk) for _, trunk in self.trunks)
+
+    @property
+    def frozen(self) -> tuple[str, ...]:
+        """How the dotted names begin of the weights that must stay as they are."""
+        return tuple(x for name, trunk in self.trunks for x in _frozen(trunk, f"{name}.params."))
 
     def is_by_action(self, name: str) -> bool:
         """Return whether a trunk gives features [batch, actions, width]."""
@@ -219,3 +225,16 @@ def _widened(x: Array) -> Array:
 def is_recurrent(trunk: Any) -> bool:
     """Return whether a module follows flax's protocol for a cell."""
     return hasattr(trunk, "initialize_carry")
+
+
+def _frozen(module: nn.Module, prefix: str) -> Iterator[str]:
+    """Follow a module's `frozen`, which is True or names submodules, and its fields' too."""
+    own: Any = getattr(module, "frozen", ())
+    yield from [prefix] if own is True else (f"{prefix}{part}." for part in own or ())
+    for field in dataclasses.fields(module):
+        value = None if field.name == "parent" else getattr(module, field.name)
+        for path, child in jax.tree.leaves_with_path(value):
+            if isinstance(child, nn.Module):
+                place = jax.tree_util.keystr(path, simple=True, separator="_")
+                name = child.name or f"{field.name}_{place}".removesuffix("_")
+                yield from _frozen(child, f"{prefix}{name}.")

@@ -74,9 +74,9 @@ def _require_useful(layers: list[str], copied: list[str], fresh: Any) -> None:
     trunks = getattr(getattr(fresh, "model", None), "trunks", ())
     if not any(".params." in layer or not trunks for layer in copied):
         raise ValueError("no layer of runs has the name and shapes of one in this agent's network")
-    frozen = tuple(f"{x}.params.{part}." for x, y in trunks for part in getattr(y, "frozen", ()))
+    frozen = fresh.model.frozen if trunks else ()
     for layer in layers:
-        if layer.startswith(frozen) and layer not in copied:
+        if f"{layer}.".startswith(frozen) and layer not in copied:
             raise ValueError(
                 f"{layer} is frozen, but no layer of runs fits it; add one column at a time, and "
                 "keep the shape of the observations"

@@ -1,0 +1,85 @@
+"""Every agent through each interface, on one core: cold / warm seconds, by number of seeds."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.tasks import ON_THE_HOST, task_for
+from benchmarks.timing import CORES, on_cores, seconds
+
+SEEDS = (1, 100, 10_000)
+COLUMNS = ("agent", "interface", *(f"{count:,}" for count in SEEDS))
+EPISODES, DEEP_STEPS = 8, 4096
+LONGEST = 8.0
+"""A size is left out if, going by the one before, a warm call may take more seconds."""
+
+
+def rows() -> Iterator[tuple[str, ...]]:
+    from jaxrl_struct.agents import AGENTS
+
+    for name in (name for name in AGENTS if name not in ON_THE_HOST):
+        yield from on_cores(CORES[:1], measure, name).result()
+
+
+def measure(name: str) -> list[tuple[str, ...]]:
+    """Return an agent's rows. Many seeds of `simulate` are under `jit(vmap(...))`."""
+    import jax
+
+    import jaxrl_struct as jrs
+
+    agent = jrs.agents.AGENTS[name]()
+    task = jrs.make(task_name := task_for(name, type(agent)))
+    budget: Any = (
+        {"steps": DEEP_STEPS} if isinstance(agent, jrs.DeepAgent) else {"episodes": EPISODES}
+    )
+
+    def swept(seeds: int) -> Callable[[], Any]:
+        return partial(jrs.sweep, agent, *task, seeds=seeds, progress=False, **budget)
+
+    def simulated(seeds: int) -> Callable[[], Any]:
+        def one(key: Any) -> Any:
+            return jrs.simulate(key, agent, *task, **budget)["reward"]
+
+        keys = jax.random.split(jax.random.key(0), seeds)
+        call = partial(one, keys[0]) if seeds == 1 else partial(jax.jit(jax.vmap(one)), keys)
+        return lambda: call().block_until_ready()
+
+    with tempfile.TemporaryDirectory() as folder:
+
+        def commanded(seeds: int) -> Callable[[], Any]:
+            options = {"agent": name, "env": task_name, "seeds": seeds} | budget
+            program = Path(sys.executable).with_name("jaxrl-struct")
+            line = [program, "sweep", *(f"--{option}={x}" for option, x in options.items())]
+            cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/{seeds}"}
+            return partial(
+                subprocess.run, line, check=True, capture_output=True, env=os.environ | cache
+            )
+
+        times = {"sweep": _while_quick(swept), "simulate": _while_quick(simulated)}
+        times["command"] = [_twice(commanded(seeds)) for seeds in SEEDS[: len(times["sweep"])]]
+    return [
+        (name, interface, *(f"{cold:.1f} / {warm:.3f}" for cold, warm in pairs))
+        for interface, pairs in times.items()
+    ]
+
+
+def _while_quick(call_for: Callable[[int], Callable[[], Any]]) -> list[tuple[float, float]]:
+    """Time each size from a cold start, for as long as they fit."""
+    import jax
+
+    times: list[tuple[float, float]] = []
+    for before, seeds in zip((1, *SEEDS), SEEDS, strict=False):
+        if times and times[-1][1] * seeds / before > LONGEST:
+            break
+        jax.clear_caches()
+        times.append(_twice(call_for(seeds)))
+    return times
+
+
+def _twice(call: Callable[[], Any]) -> tuple[float, float]:
+    return seconds(call), seconds(call)
