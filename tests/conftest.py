@@ -5,8 +5,10 @@ import jax
 import matplotlib
 import pytest
 
+from jaxrl_struct.cli import compile_quickly
 from jaxrl_struct.running import layouts, scoring
 
+compile_quickly()
 matplotlib.use("Agg")
 gc.set_threshold(200_000)  # tracing makes many objects, and JAX's caches keep them alive
 
@@ -20,6 +22,12 @@ def _room_to_compile():
             cached.cache_clear()
         jax.clear_caches()
         gc.collect()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Most tests run for far less time than LLVM would spend on optimising them."""
+    jax.config.update("jax_disable_most_optimizations", not item.get_closest_marker("optimised"))
 
 
 @pytest.fixture

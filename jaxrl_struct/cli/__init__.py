@@ -12,6 +12,7 @@ from jaxrl_struct.cli.commands import app
 
 BAD_INPUT, FAILED = 2, 1
 _CACHE_BYTES = 2**30
+_QUICK = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,6 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # a process of our own, whose settings are ours to make
         arguments = sys.argv[1:]
         _keep_compilations()
+        compile_quickly()
     gc.set_threshold(200_000)  # importing and tracing make many objects, and little garbage
     try:
         return app(arguments or ["--help"], prog_name="jaxrl-struct", standalone_mode=False) or 0
@@ -30,6 +32,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _report(
             str(error).replace("keep_failed=True returns", "--keep-failed saves"), FAILED
         )
+
+
+def compile_quickly() -> None:
+    """Halve the time that a CPU takes to compile networks, unless the user has set `XLA_FLAGS`.
+
+    XLA has no such option for a single function, and reads this one when JAX first computes.
+    """
+    os.environ.setdefault("XLA_FLAGS", _QUICK)
 
 
 def _keep_compilations() -> None:

@@ -41,6 +41,7 @@ class TeacherParams(Params):
         scramble: What each token is replaced by, in both directions; 0 must stay 0.
         visible: Whether the sentence stays in view after the first step.
         held_out: True for only a fifth of the orders of nouns, and False for only the others.
+            Levels 0 and 5 have one noun, and so no order to hold out.
     """
 
     levels: Any = param((1.0,) * len(_ASKED), Interval(0, ranks=(1,)))

@@ -1,5 +1,6 @@
 """Experiments by name."""
 
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -53,6 +54,7 @@ from jaxrl_struct.experiments import (
     zoph2017,
 )
 from jaxrl_struct.experiments.report import Report
+from jaxrl_struct.running.describing import versions
 from jaxrl_struct.running.storage import staged
 
 EXPERIMENTS: dict[str, Callable[[bool], Report]] = {
@@ -120,4 +122,6 @@ def reproduce(name: str, out: str | os.PathLike[str] | None = None, quick: bool 
     with staged(Path(out).expanduser()) as scratch:
         report = EXPERIMENTS[name](quick)
         report.write(scratch)
+        about = {"experiment": name, "quick": bool(quick), "versions": versions()}
+        (scratch / "run.json").write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
     return report

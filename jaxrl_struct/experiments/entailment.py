@@ -46,8 +46,10 @@ class Reading(Lesson):
     sees_premise: float = param(1.0)
 
 
-def probed(key: PRNGKeyArray, vectors: Array, first: Array) -> Array:
+def probed(key: PRNGKeyArray, vectors: Array, pairs: Any) -> Array:
     """Return how often a linear probe, fitted to 200 sentences, names the first noun of others."""
+    first, premises = pairs["first"], pairs["premise"]
+    is_new = ~(premises[PROBED:, None] == premises[:PROBED]).all(-1).any(1)
     vectors = (vectors - vectors.mean(0)) / (vectors.std(0) + 1e-3)
 
     def loss(weights: Array, _: Any) -> Array:
@@ -59,17 +61,17 @@ def probed(key: PRNGKeyArray, vectors: Array, first: Array) -> Array:
     weights = train(
         key, jnp.zeros((vectors.shape[1], len(WORDS))), loss, updates=300, learning_rate=0.01
     )[0]
-    return ((vectors[PROBED:] @ weights).argmax(1) == first[PROBED:]).mean()
+    return ((vectors[PROBED:] @ weights).argmax(1) == first[PROBED:]).mean(where=is_new)
 
 
 def judged(key: PRNGKeyArray, lesson: Reading) -> dict[str, Array]:
     """Train on most orders of nouns, and test on the others."""
 
     def pairs(key: PRNGKeyArray, count: int, held_out: bool) -> Any:
-        made = jax.vmap(partial(entailment_pair, held_out=held_out))(jax.random.split(key, count))
-        return made | {"premise": made["premise"] * (lesson.sees_premise > 0)}
+        return jax.vmap(partial(entailment_pair, held_out=held_out))(jax.random.split(key, count))
 
     def applied(network: Any, pair: Any) -> Any:
+        pair = pair | {"premise": pair["premise"] * (lesson.sees_premise > 0)}
         return lesson.network.apply(
             {"params": network.variables["params"]}, pair, mutable="intermediates"
         )[0]
@@ -83,15 +85,20 @@ def judged(key: PRNGKeyArray, lesson: Reading) -> dict[str, Array]:
     tests = pairs(test_key, TESTS, True)
     network, losses = lesson.trained(key, example := pairs(key, 1, False), loss)
     logits, vectors, attention = applied(network, tests)
-    untrained = lesson.network.apply(lesson.network.init(test_key, example), tests)[1]
+    untrained = applied(lesson.network.bind(lesson.network.init(test_key, example)), tests)[1]
     overlap = jnp.zeros(())
     if attention is not None:
         overlap = (attention @ attention.mT).mean(where=~jnp.eye(attention.shape[1], dtype=bool))
+    right, usual = logits.argmax(1) == tests["label"], pairs(test_key, TESTS, False)
+    # A hypothesis in training may have the words of a held-out premise, if that has two nouns.
+    is_long = tests["premise"][:, tests["hypothesis"].shape[1]] > 0
     return {
         "loss": losses,
-        "accuracy": (logits.argmax(1) == tests["label"]).mean(),
-        "probe": probed(key, vectors, tests["first"]),
-        "untrained_probe": probed(key, untrained, tests["first"]),
+        "accuracy": right.mean(),
+        "long_premises": right.mean(where=is_long),
+        "trained_orders": (applied(network, usual)[0].argmax(1) == usual["label"]).mean(),
+        "probe": probed(key, vectors, tests),
+        "untrained_probe": probed(key, untrained, tests),
         "overlap": overlap,
     }
 
@@ -131,7 +138,7 @@ def report(runs: xr.Dataset, claims: list[Claim]) -> Report:
 
 
 def run_infersent(quick: bool = False) -> Report:
-    """A max-pooled LSTM learns toy entailment, and transfers (Conneau et al. 2017)."""
+    """A max-pooled LSTM learns entailment in a toy language (Conneau et al. 2017)."""
     cases = {"InferSent": {}, ALONE: {"sees_premise": 0.0}}
     runs = results(InferSent(), cases, *((2, 20) if quick else (SEEDS, UPDATES)))
     return report(

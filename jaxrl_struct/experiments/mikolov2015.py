@@ -23,6 +23,7 @@ SETTINGS: dict[str, Any] = {
     "learning_rate": 0.002,
     "entropy_weight": 0.03,
 }
+ONE_NOUN = 0, 5  # levels with no order to hold out
 STAGES = "curriculum to level 4", "and on to level 6", "level 4 alone"
 
 
@@ -59,6 +60,7 @@ def run(quick: bool = False) -> Report:
     plots.curves({STAGES[0]: first["mastered"]}, progress).set_title("Levels mastered")
     for held_out, ax in zip((False, True), panels, strict=True):
         title = f"{'Held-out' if held_out else 'Trained'} orders of nouns"
-        plots.bars(by_model(success.sel(held_out=held_out)), ax).set(title=title, ylim=(0, 1.3))
+        shown = success.sel(held_out=held_out).drop_sel(level=list(ONE_NOUN) * held_out)
+        plots.bars(by_model(shown), ax).set(title=title, ylim=(0, 1.3))
     runs = xr.Dataset({"success": success, "mastered": first["mastered"]})
     return Report(claims, {"teacher": figure}, {"teacher": runs})

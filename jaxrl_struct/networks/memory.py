@@ -96,7 +96,7 @@ class DNCCell(MemoryCell):
     heads see the input and the last reads directly, beside the LSTM's output.
 
     Attributes:
-        first_strength: Roughly how sharply an untrained head picks by content.
+        first_strength: Roughly how sharply an untrained read head picks by content.
     """
 
     read_heads: int = 1
@@ -105,6 +105,8 @@ class DNCCell(MemoryCell):
     @nn.nowrap
     def blank_heads(self, batch: tuple[int, ...]) -> dict[str, Array]:
         slots, count = self.slots, self.read_heads
+        if count < 1:
+            raise ValueError("DNCCell's read_heads must be at least 1")
         shapes = {"links": (slots, slots), "read": (count, slots), "reads": (count * self.width,)}
         shapes |= dict.fromkeys(("usage", "precedence", "write"), (slots,))
         return {name: jnp.zeros(batch + shape) for name, shape in shapes.items()}

@@ -20,7 +20,7 @@ class WordEncoder(nn.Module):
     the mean of the words' vectors.
 
     Attributes:
-        vocabulary: The number of tokens. One beyond it gives NaN, so that a run fails.
+        vocabulary: The number of tokens. Any other number gives NaN, so that a run fails.
         freeze: Pass no gradient, so that given weights stay as they are.
     """
 
@@ -43,7 +43,9 @@ class WordEncoder(nn.Module):
     def __call__(self, tokens: Array) -> Float[Array, "batch features"]:
         if getattr(tokens, "ndim", 0) < 2:
             raise ValueError(f"{type(self).__name__} needs a batch of arrays of tokens")
-        rows = tokens.reshape(-1, tokens.shape[-1]).astype(jnp.int32)
+        given = tokens.reshape(-1, tokens.shape[-1])
+        rows = given.astype(jnp.int32)
+        rows = jnp.where((rows == given) & (rows >= 0), rows, self.vocabulary)
         real = lax.cummax(jnp.int32(rows != 0), 1, reverse=True) > 0
         words = nn.Embed(self.vocabulary, self.embedding, embedding_init=nn.initializers.normal(1))(
             rows

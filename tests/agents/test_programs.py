@@ -59,9 +59,15 @@ def test_bad_programs_are_named():
         (lambda _: ["mian"], "program"),
         (lambda _: [7], "action"),
         (lambda _: ["main"], "deep"),
+        (lambda _: 1, "must yield"),
     ]
     for program, message in cases:
         with pytest.raises(ValueError, match=message):
             record_calls({"main": program}, env, [(KEY, params)])
+    for other, its_params in map(jrs.make, ("Battle", "Pendulum-v1")):
+        with pytest.raises(ValueError, match="discrete actions, and observations"):
+            record_calls(BUBBLE_SORT, other, [(KEY, its_params)])
+    with pytest.raises(ValueError, match=r"at least \(1, 5\)"):
+        ProgramCore(1, 4).untrained(KEY, record_calls({"a": lambda _: [4]}, env, [(KEY, params)]))
     with pytest.raises(ValueError, match="ProgramCore"):
         jrs.sweep(Interpreter(), env, params, seeds=1, episodes=1)

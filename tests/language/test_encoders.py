@@ -29,6 +29,12 @@ def test_padding_changes_nothing_and_an_empty_sentence_gives_zeros(encoder):
     assert np.isnan(apply(weights, TOKENS + 17)).any()
 
 
+def test_only_whole_numbers_in_the_vocabulary_are_tokens():
+    tokens = np.array([[19, 0], [20, 0], [-1, 0], [3 / 255, 0]])  # an agent scales bytes to [0, 1]
+    vectors = jax.jit(WordEncoder().init_with_output)(jax.random.key(0), tokens)[0]
+    assert np.isnan(vectors).any(1).tolist() == [False, True, True, True]
+
+
 def test_a_frozen_encoder_has_no_gradient():
     weights = WordEncoder().init(jax.random.key(0), TOKENS)
     for freeze in (False, True):

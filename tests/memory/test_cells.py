@@ -81,7 +81,8 @@ def test_a_traversals_answer_follows_the_edges_that_were_told(nodes):
         assert [node := edges[node, x[17]] for x in asked] == path.argmax(1).tolist()
 
 
-def test_a_memory_without_slots_is_refused():
-    agent = jrs.agents.PPO(network=jrs.networks.Recurrent(cell=NTMCell(slots=0)))
-    with pytest.raises(ValueError, match="slots"):
+@pytest.mark.parametrize(("cell", "field"), [(NTMCell, "slots"), (DNCCell, "read_heads")])
+def test_a_memory_without_slots_or_heads_is_refused(cell, field):
+    agent = jrs.agents.PPO(network=jrs.networks.Recurrent(cell=cell(**{field: 0})))
+    with pytest.raises(ValueError, match=field):
         jrs.sweep(agent, *jrs.make("CartPole-v1"), seeds=1, steps=2048)

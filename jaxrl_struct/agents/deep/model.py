@@ -236,5 +236,5 @@ def _frozen(module: nn.Module, prefix: str) -> Iterator[str]:
         for path, child in jax.tree.leaves_with_path(value):
             if isinstance(child, nn.Module):
                 place = jax.tree_util.keystr(path, simple=True, separator="_")
-                name = child.name or f"{field.name}_{place}".removesuffix("_")
+                name = f"{field.name}_{place}".removesuffix("_")  # flax drops the child's own
                 yield from _frozen(child, f"{prefix}{name}.")

@@ -4,11 +4,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import linen as nn
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxrl_struct.agents.programs.traces import ACT, END, PADDING, Calls
+from jaxrl_struct.core.fields import is_traced
 from jaxrl_struct.networks import MLP
 
 
@@ -31,6 +33,15 @@ class ProgramCore(nn.Module):
     @nn.nowrap
     def untrained(self, key: PRNGKeyArray, calls: Calls) -> Any:
         """Return first weights for observations like those of `calls`."""
+        if not is_traced(calls):
+            needed = (
+                1 + int(np.asarray(calls.programs).max()),
+                1 + int(np.asarray(calls.actions).max()),
+            )
+            if needed[0] > self.num_programs or needed[1] > self.num_actions:
+                raise ValueError(
+                    f"these calls need num_programs and num_actions of at least {needed}"
+                )
         return self.init(key, self.blank(1), calls.programs[:1], calls.observations[:1, 0])
 
     @nn.compact

@@ -40,9 +40,14 @@ def record_calls(
     of programs to call. If the task ends, the calls under way are kept as far as they got.
     """
     names, rows = list(programs), []
+    if not names:
+        raise ValueError("programs must hold at least one")
     for key, params in episodes:
-        actions = Interval(0, env.action_space(params).n - 1, integer=True)
-        _Episode(programs, env, params, actions, rows, _start(env, key, params)).call(names[0], 0)
+        space, start = env.action_space(params), _start(env, key, params)
+        if not hasattr(space, "n") or not isinstance(start[0], jax.Array):
+            raise ValueError("programs need discrete actions, and observations that are one array")
+        actions = Interval(0, space.n - 1, integer=True)
+        _Episode(programs, env, params, actions, rows, start).call(names[0], 0)
     if not rows:
         raise ValueError("episodes must hold at least one pair of a key and parameters")
     shape = len(rows), max(len(steps) for _, steps in rows)
@@ -67,7 +72,10 @@ class _Episode:
     def call(self, name: str, depth: int) -> None:
         steps: list[tuple[Any, int, Any]] = []
         self.rows.append((name, steps))
-        for callee in self.programs[name](self.see):
+        callees = self.programs[name](self.see)
+        if isinstance(callees, str) or not isinstance(callees, Iterable):
+            raise ValueError(f"{name} must yield its actions and calls, not return {callees!r}")
+        for callee in callees:
             if len(steps) == _MOST_STEPS or depth == _DEEPEST:
                 raise ValueError(
                     f"{name} takes over {_MOST_STEPS} steps, or is {_DEEPEST} calls deep"
