@@ -1,16 +1,21 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# pip leaves bytecode to the first import; without it every process would compile jax anew.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint bench docs
+.PHONY: demo test test-slow test-experiments lint bench docs
 
 demo: .venv/has-base
 	$(BIN)/jaxrl-struct reproduce franklin2018 --out results/franklin2018
 
 test: .venv/has-test
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not experiment'
 
 test-slow: .venv/has-test
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+test-experiments: .venv/has-test
+	$(BIN)/pytest -n 2 -m experiment
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -1,14 +1,22 @@
+# ruff: noqa: E402
 import gc
+import os
 from pathlib import Path
+
+from jaxrl_struct.cli import configure_compiler
+
+# JAX reads these settings as it is imported.
+os.environ.setdefault(
+    "JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / "build/compiled")
+)
+configure_compiler()
 
 import jax
 import matplotlib
 import pytest
 
-from jaxrl_struct.cli import compile_quickly
 from jaxrl_struct.running import layouts, scoring
 
-compile_quickly()
 matplotlib.use("Agg")
 gc.set_threshold(200_000)  # tracing makes many objects, and JAX's caches keep them alive
 
@@ -22,12 +30,6 @@ def _room_to_compile():
             cached.cache_clear()
         jax.clear_caches()
         gc.collect()
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item):
-    """Most tests run for far less time than LLVM would spend on optimising them."""
-    jax.config.update("jax_disable_most_optimizations", not item.get_closest_marker("optimised"))
 
 
 @pytest.fixture

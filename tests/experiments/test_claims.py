@@ -4,7 +4,7 @@ import pytest
 
 from jaxrl_struct.cli import main
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.experiment
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from jaxrl_struct.experiments import reproduce
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.experiment
 
 
 @pytest.mark.parametrize(

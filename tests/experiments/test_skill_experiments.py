@@ -2,7 +2,7 @@ import pytest
 
 from jaxrl_struct.experiments import clustered_options, silver2017
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.experiment
 
 
 def test_a_quick_run_of_clustered_options_meets_the_targets_of_four_rooms(tmp_path):

@@ -27,6 +27,14 @@ def accelerator(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
 
+@pytest.fixture
+def unoptimised():
+    """A CPU's loop vectoriser takes exponential time over the accelerators' unrolled planner."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 def catch(function, *arguments):
     raise Caught(function, arguments, jax.default_matmul_precision.value)
 
@@ -124,6 +132,8 @@ def test_the_accelerators_layouts_give_the_same_runs(agent, name, fields, reques
 
     usual = sweep()
     request.getfixturevalue("accelerator")
+    if name == "GoalGrid":
+        request.getfixturevalue("unoptimised")
     monkeypatch.setattr(layouts, "_DEVICE_LANES", 16)
     monkeypatch.setattr(layouts, "_SMALLEST_BATCH", 3)
     xr.testing.assert_equal(sweep(), usual)
