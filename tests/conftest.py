@@ -1,15 +1,5 @@
-# ruff: noqa: E402
 import gc
-import os
 from pathlib import Path
-
-from jaxrl_struct.cli import configure_compiler
-
-# JAX reads these settings as it is imported.
-os.environ.setdefault(
-    "JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / "build/compiled")
-)
-configure_compiler()
 
 import jax
 import matplotlib

@@ -16,26 +16,22 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("notebooks/*.ipynb")),
 ]
-# These train networks, and are slow to compile.
-SLOW = (
+# These train networks for long.
+TRAINING = (
     "atari",
     "deep-agents",
-    "exploration",
-    "goals",
-    "objects",
-    "curricula",
     "language",
-    "memory",
+    "objects",
     "object-networks",
     "progressive",
     "self-play",
-    "tuning",
 )
 
 
 def marked(page):
-    is_slow = page.stem in SLOW or page.suffix == ".ipynb"
-    return pytest.param(page, marks=[pytest.mark.slow] * is_slow, id=page.name)
+    trains = page.stem in TRAINING or page.suffix == ".ipynb"
+    mark = pytest.mark.training if trains else pytest.mark.slow
+    return pytest.param(page, marks=[mark] * (page.stem != "README"), id=page.name)
 
 
 def examples(page):

@@ -5,7 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import jaxrl_struct as jrs
+
+pytestmark = pytest.mark.slow
+
 
 PACKAGES = [x for x in (getattr(jrs, name) for name in jrs.__all__) if inspect.ismodule(x)]
 

@@ -12,15 +12,13 @@ from jaxrl_struct.cli.commands import app
 
 BAD_INPUT, FAILED = 2, 1
 _CACHE_BYTES = 2**30
-# They compile a network in half the time. XLA takes this for a process, and not for a function.
-_OLDER_EMITTERS = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status. Bad input is reported on one line."""
     if arguments is None:  # a process of our own, whose settings are ours to make
         arguments = sys.argv[1:]
-        configure_compiler()
+        _keep_compilations()
     gc.set_threshold(200_000)  # importing and tracing make many objects, and little garbage
     try:
         return app(arguments or ["--help"], prog_name="jaxrl-struct", standalone_mode=False) or 0
@@ -34,9 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
 
 
-def configure_compiler() -> None:
-    """Compile quickly and keep the code, through the variables that a user has not set already."""
-    os.environ.setdefault("XLA_FLAGS", _OLDER_EMITTERS)
+def _keep_compilations() -> None:
+    """Set JAX's compilation cache, through the variables that a user may have set already."""
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("jaxrl-struct"))
     os.environ.setdefault("JAX_COMPILATION_CACHE_MAX_SIZE", str(_CACHE_BYTES))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")

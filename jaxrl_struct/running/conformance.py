@@ -17,6 +17,8 @@ from jaxrl_struct.running.states import stored
 
 _RUNS = 4
 _DRAWS = 2000
+# A check without networks runs for far less time than LLVM would take to optimise it.
+_UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
 def check_environment(env: Any, params: Any = None, *, steps: int = 200) -> None:
@@ -75,7 +77,7 @@ def _check_deep_agent(agent: DeepAgent, env: Environment, params: Any, steps: in
         return simulated(env, True, Budget.of(None, steps), (), key, agent, params, None)
 
     with traceable(type(agent).__name__):
-        runs = _twice(type(agent).__name__, play, agent)
+        runs = _twice(type(agent).__name__, play, agent, options=None)
     _require(not runs["failed"].any(), "an action is invalid, or the state is not finite")
 
 
@@ -139,11 +141,17 @@ def _check_policy(agent: Agent, run: Run, dynamics: Dynamics, params: Any) -> No
     _require(np.all((low <= counts) & (counts <= high)), "act does not draw from policy")
 
 
-def _twice(name: str, play: Any, *arguments: Any) -> Any:
+def _twice(name: str, play: Any, *arguments: Any, options: Any = _UNOPTIMISED) -> Any:
     """Trace and run `play` twice on a batch of keys, which exposes state kept on the host."""
     keys = jax.random.split(jax.random.key(0), _RUNS)
     batch = jax.tree.map(lambda x: jnp.stack([x] * _RUNS), arguments)
-    one, other = (jax.jit(jax.vmap(lambda *given: play(*given)))(keys, *batch) for _ in range(2))
+    programs = [
+        jax.jit(jax.vmap(lambda *given: play(*given)), compiler_options=options).lower(keys, *batch)
+        for _ in range(2)
+    ]
+    distinct = {program.as_text(): program for program in programs}
+    compiled = [program.compile() for program in distinct.values()]
+    one, other = (compiled[which](keys, *batch) for which in (0, -1))
     for a, b in zip(*(jax.tree.leaves(stored(x)) for x in (one, other)), strict=True):
         same = np.array_equal(a, b, equal_nan=True)
         _require(same, f"{name} is not pure: one key gave two runs; draw from the given noise only")

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 
 import jaxrl_struct as jrs
 from benchmarks.agreement import agreement
@@ -8,6 +9,8 @@ from jaxrl_struct.agents.clustering.beam import DEFAULT_WIDTH, Beam
 from jaxrl_struct.envs.goal_grid import CORNERS, MAPPINGS
 from jaxrl_struct.experiments.franklin2018 import task
 from tests.examples import partitions
+
+pytestmark = pytest.mark.slow
 
 
 def test_it_picks_the_exact_cluster_on_eight_contexts():

@@ -12,6 +12,9 @@ from jaxrl_struct.experiments.franklin2018 import AGENTS
 from tests.examples import partitions
 from tests.ops.test_estimators import mapping_score, reward_score
 
+pytestmark = pytest.mark.slow
+
+
 GOALS = [(0, 3), (2, 2), (5, 1), (0, 3), (2, 2)]
 KEYS = [MAPPINGS[i] for i in (0, 2, 2, 3, 0)]
 

@@ -15,6 +15,9 @@ from tests.examples import partitions
 from tests.ops.test_estimators import goal_chances, goal_score
 from tests.ops.test_planning import swept
 
+pytestmark = pytest.mark.slow
+
+
 TASK = jrs.make("LabelledGoals", goals=[0, 0, 1, 2], mappings=[X, Y, Y, X], trials=3)
 EPSILON, ALPHA, BETA = 1e-10, 0.7, math.exp(2)
 

@@ -17,6 +17,9 @@ from jaxrl_struct.agents.skills.links import Links
 from jaxrl_struct.envs import ContextRooms
 from jaxrl_struct.envs.floor_plans import floor_plan
 
+pytestmark = pytest.mark.slow
+
+
 AGENT, SEEDS, PLAN = ClusteredOptions(), 40, floor_plan(4)
 NEAR = [jnp.int32(cell) for cell in (1, 2, 3, 4)]
 

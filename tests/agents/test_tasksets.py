@@ -7,6 +7,9 @@ import jaxrl_struct as jrs
 from benchmarks.baselines import cts_numba
 from jaxrl_struct import agents
 
+pytestmark = pytest.mark.slow
+
+
 SCORED = [
     *(agents.CTS(lapse=0.1), agents.GeneralisedCTS(), agents.ObservingCTS(), agents.RLWM()),
     *(agents.MixtureOfExperts(), agents.OpALStar(), agents.DeltaRule()),

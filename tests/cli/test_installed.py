@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
+
 COMMAND = Path(sys.executable).with_name("jaxrl-struct")
 
 

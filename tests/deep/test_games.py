@@ -9,7 +9,7 @@ import jaxrl_struct as jrs
 from jaxrl_struct.agents.deep.replay import Replay
 from jaxrl_struct.envs import atari
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.training
 
 
 def test_seaquest_is_gymnaxs_step_for_step_in_empty_and_crowded_water():

@@ -16,6 +16,9 @@ from jaxrl_struct.cli import main
 from jaxrl_struct.running.deep import checkpoints, progress, sweeping
 from tests.deep.probes import AGENTS, END, Probe, probe
 
+pytestmark = pytest.mark.slow
+
+
 CARTPOLE = jrs.make("CartPole-v1", max_steps_in_episode=25)
 AGENT = A2OC(num_envs=20, rollout_length=5)
 SIGNALS = ("step_reward", "terminated", "option", "chose_option", "env_index")

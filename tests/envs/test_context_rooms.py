@@ -10,6 +10,9 @@ import jaxrl_struct as jrs
 from jaxrl_struct.envs.context_rooms import Structure
 from jaxrl_struct.envs.floor_plans import floor_plan
 
+pytestmark = pytest.mark.slow
+
+
 AT_RANDOM = jrs.agents.QLearning(epsilon=1.0)
 
 

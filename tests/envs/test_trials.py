@@ -9,6 +9,9 @@ from scipy import stats
 import jaxrl_struct as jrs
 from jaxrl_struct.envs.trials import TASKS
 
+pytestmark = pytest.mark.slow
+
+
 RULES = {"red": {"cat": "left", "dog": "right"}, "blue": {"cat": "right", "dog": "left"}}
 GUESSER = jrs.agents.DeltaRule(inverse_temperature=0.0)
 SHOWN = ("context", "stimulus", "encounter", "best_action", "correct", "action", "phase")

@@ -4,7 +4,7 @@ import pytest
 
 from jaxrl_struct.cli import main
 
-pytestmark = pytest.mark.experiment
+pytestmark = pytest.mark.training
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ import jaxrl_struct as jrs
 from jaxrl_struct.cli import main
 from jaxrl_struct.experiments.report import mean_is_positive, mean_matches
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_command_reproduces_the_paper(tmp_path):
     assert main(["reproduce", "franklin2018", "--out", str(tmp_path)]) == 0

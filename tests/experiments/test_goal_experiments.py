@@ -2,7 +2,7 @@ import pytest
 
 from jaxrl_struct.experiments import reproduce
 
-pytestmark = pytest.mark.experiment
+pytestmark = pytest.mark.training
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 
 from jaxrl_struct.experiments import franklin2018_information, franklin2018_rooms, franklin2020
 
-pytestmark = pytest.mark.experiment
+pytestmark = pytest.mark.training
 
 
 def test_the_information_analysis_holds():

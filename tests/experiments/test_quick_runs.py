@@ -3,7 +3,7 @@ import pytest
 from jaxrl_struct.experiments import reproduce
 
 
-@pytest.mark.experiment
+@pytest.mark.training
 @pytest.mark.parametrize(
     ("name", "claims", "files"),
     [

@@ -2,7 +2,7 @@ import pytest
 
 from jaxrl_struct.experiments import clustered_options, silver2017
 
-pytestmark = pytest.mark.experiment
+pytestmark = pytest.mark.training
 
 
 def test_a_quick_run_of_clustered_options_meets_the_targets_of_four_rooms(tmp_path):

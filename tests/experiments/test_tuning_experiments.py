@@ -1,5 +1,9 @@
+import pytest
+
 from jaxrl_struct.agents import AGENTS, AlphaZero
 from jaxrl_struct.experiments import reproduce, throughput
+
+pytestmark = pytest.mark.slow
 
 
 def test_bayesian_search_beats_random_search_on_branin_even_in_a_quick_run(tmp_path):

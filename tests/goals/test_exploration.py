@@ -12,6 +12,9 @@ from jaxrl_struct.core import Rollout
 from jaxrl_struct.networks import CommandNetwork
 from jaxrl_struct.running.deep.arenas import Arena
 
+pytestmark = pytest.mark.slow
+
+
 KEY = jax.random.key(0)
 
 

@@ -16,8 +16,6 @@ from jaxrl_struct.running.adapter import as_environment
 
 KEY = jax.random.key(0)
 
-pytestmark = pytest.mark.slow
-
 
 def lesson_of(goals, tries=0, successes=0, rounds=0):
     counts = (jnp.broadcast_to(jnp.int32(x), len(goals)) for x in (tries, successes))

@@ -5,7 +5,7 @@ import pytest
 import jaxrl_struct as jrs
 from jaxrl_struct import agents
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.training
 
 
 @pytest.mark.parametrize("kind", [agents.GoalGAN, agents.RejectionSampling, agents.GoalConditioned])

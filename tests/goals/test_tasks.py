@@ -8,6 +8,9 @@ import pytest
 import jaxrl_struct as jrs
 from jaxrl_struct.envs import battle, light_key, playroom
 
+pytestmark = pytest.mark.slow
+
+
 KEY = jax.random.key(0)
 NAMES = (
     *("StochasticChain", "KeyDoor", "Playroom", "Hallway", "LightKey", "PointSpiral"),

@@ -12,6 +12,9 @@ import jaxrl_struct as jrs
 from jaxrl_struct.language import read_snli
 from jaxrl_struct.networks import InferSent, SelfAttentive, WordEncoder, attention_penalty
 
+pytestmark = pytest.mark.slow
+
+
 TOKENS = np.array([[3, 1, 4, 0], [4, 1, 3, 0], [5, 0, 0, 0], [0, 0, 0, 0]])
 
 

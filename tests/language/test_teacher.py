@@ -12,6 +12,9 @@ import jaxrl_struct as jrs
 from jaxrl_struct.language import LABELS, WORDS, as_text, entailment_pair
 from jaxrl_struct.language.sentences import is_held_out
 
+pytestmark = pytest.mark.slow
+
+
 KEYS = jax.random.split(jax.random.key(0), 600)
 
 

@@ -12,6 +12,9 @@ from jaxrl_struct.experiments import graves2014, graves2016
 from jaxrl_struct.networks import DNCCell, NTMCell
 from jaxrl_struct.networks.memory import dnc_access
 
+pytestmark = pytest.mark.slow
+
+
 KEY = jax.random.key(0)
 BACKWARD, CONTENT, FORWARD = np.eye(3, dtype=np.float32)
 ITEMS = np.eye(4, dtype=np.float32)

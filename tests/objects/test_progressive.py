@@ -9,6 +9,9 @@ import jaxrl_struct as jrs
 from jaxrl_struct.agents import DQN, PPO
 from jaxrl_struct.networks import MLP, Progressive
 
+pytestmark = pytest.mark.slow
+
+
 CARTPOLE = jrs.make("CartPole-v1")
 
 

@@ -9,6 +9,8 @@ from jaxrl_struct.agents import BeamPlanner, learn_schemas
 from jaxrl_struct.envs.schema_breakout import BRICK, PADDLE, SOLID, VELOCITIES
 from jaxrl_struct.experiments import kansky2017
 
+pytestmark = pytest.mark.slow
+
 
 def by_hand(frame, action):
     """One ball at a time, on coordinates."""

@@ -10,6 +10,9 @@ import pytest
 import jaxrl_struct as jrs
 from jaxrl_struct import networks, ops
 
+pytestmark = pytest.mark.slow
+
+
 KEY = jax.random.key(0)
 WORDS = ("a", "b", "c")
 # Negation makes padding relevant, unless it is masked afterwards.

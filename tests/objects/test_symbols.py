@@ -9,6 +9,9 @@ import jaxrl_struct as jrs
 from jaxrl_struct.agents import DeepSymbolic
 from jaxrl_struct.experiments.garnelo2016 import detector_from
 
+pytestmark = pytest.mark.slow
+
+
 KEY = jax.random.key(0)
 AGENT, CROSS, CIRCLE = np.eye(3)
 

@@ -9,6 +9,8 @@ import jaxrl_struct as jrs
 from jaxrl_struct.agents import DOORmax, FactoredRMax
 from jaxrl_struct.experiments import diuk2008
 
+pytestmark = pytest.mark.slow
+
 
 def truth(env, params):
     tables = env.tables(params)

@@ -16,6 +16,8 @@ from jaxrl_struct.running.deep import stretches
 from jaxrl_struct.running.kernels import Compilable
 from tests.examples import Chain, Learner
 
+pytestmark = pytest.mark.slow
+
 
 class Caught(Exception):
     """Holds a jitted function and its arguments."""

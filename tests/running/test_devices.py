@@ -11,7 +11,7 @@ import xarray as xr
 import jaxrl_struct as jrs
 from tests.running import on_devices
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.training
 
 
 @pytest.fixture(scope="module")

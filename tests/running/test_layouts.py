@@ -14,6 +14,9 @@ from jaxrl_struct.running import kernels, layouts, stepwise
 from jaxrl_struct.running.lanes import Lanes, OneLane, ServedInBatches, ServedInTurn
 from tests.examples import Chain, Learner
 
+pytestmark = pytest.mark.slow
+
+
 TABLE = jnp.linspace(0, 1, 50_000)
 
 

@@ -11,6 +11,9 @@ from jaxrl_struct.running import layouts, stepwise
 from jaxrl_struct.running.lanes_last import across_lanes
 from tests.examples import Chain, Learner
 
+pytestmark = pytest.mark.slow
+
+
 TABLE = np.arange(24.0).reshape(2, 3, 4)
 FUNCTIONS = {
     "broadcasts": lambda x, i: x * x[0, 0] + x[:, :1] * TABLE[0].sum() + jnp.tile(x[0], (21, 1)),

@@ -28,6 +28,9 @@ from jaxrl_struct.running.stores import frames, loading, parts, store
 from tests.deep.probes import Probe
 from tests.examples import Chain, ChainParams, Learner
 
+pytestmark = pytest.mark.slow
+
+
 GRID = {"discount": [0.5, 0.9], "length": [2, 3]}
 
 

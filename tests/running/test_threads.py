@@ -8,6 +8,8 @@ import pytest
 
 from jaxrl_struct.running import lockstep, program
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(("module", "name"), [(program, "Program"), (lockstep, "Lockstep")])
 def test_threads_that_ask_for_a_loop_at_once_get_the_same_one(module, name, monkeypatch):

@@ -13,6 +13,9 @@ from jaxrl_struct.tuning import Bayesian, Controller, OneOf, Recall, Uniform, ce
 from jaxrl_struct.tuning.bayesian import expected_improvement
 from jaxrl_struct.tuning.spaces import Cube
 
+pytestmark = pytest.mark.slow
+
+
 KEY = jax.random.key(0)
 MIXED = Cube.of({"x": Uniform(0, 1), "y": Uniform(0, 1), "kind": OneOf([1, 2, 3])})
 
