@@ -1,4 +1,4 @@
-"""Every agent through each interface, on one core: cold / warm seconds, by number of seeds."""
+"""Every agent through each interface, on one core: seconds for a first / second call, by seeds."""
 
 import os
 import subprocess
@@ -55,7 +55,7 @@ def measure(name: str) -> list[tuple[str, ...]]:
             options = {"agent": name, "env": task_name, "seeds": seeds} | budget
             program = Path(sys.executable).with_name("jaxrl-struct")
             line = [program, "sweep", *(f"--{option}={x}" for option, x in options.items())]
-            cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/{seeds}"}
+            cache = {"JAX_COMPILATION_CACHE_DIR": folder}
             return partial(
                 subprocess.run, line, check=True, capture_output=True, env=os.environ | cache
             )
@@ -69,14 +69,11 @@ def measure(name: str) -> list[tuple[str, ...]]:
 
 
 def _while_quick(call_for: Callable[[int], Callable[[], Any]]) -> list[tuple[float, float]]:
-    """Time each size from a cold start, for as long as they fit."""
-    import jax
-
+    """Time the sizes in turn, for as long as they fit. A later one may reuse compiled code."""
     times: list[tuple[float, float]] = []
     for before, seeds in zip((1, *SEEDS), SEEDS, strict=False):
         if times and times[-1][1] * seeds / before > LONGEST:
             break
-        jax.clear_caches()
         times.append(_twice(call_for(seeds)))
     return times
 

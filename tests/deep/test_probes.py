@@ -78,7 +78,7 @@ def test_rewards_are_scaled_and_clipped_for_learning_but_not_in_results():
     agent = AGENTS["a2oc"].replace(reward_scale=0.1, reward_limit=1.0)
     late = late_steps(agent, probe([END] * 4, [5, -30, 0, 0], (0, 1)))
     means = late[["value", "step_reward"]].groupby(late["observation"]).mean()
-    np.testing.assert_allclose(means.to_array(), [[0.5, -1], [5, -30]], atol=0.03)
+    np.testing.assert_allclose(means.to_dataarray(), [[0.5, -1], [5, -30]], atol=0.03)
 
 
 @pytest.mark.parametrize("kind", [jrs.agents.DQN, jrs.agents.ReplayOptionCritic])
