@@ -15,7 +15,7 @@ from benchmarks.timing import CORES, on_cores, seconds
 SEEDS = (1, 100, 10_000)
 COLUMNS = ("agent", "interface", *(f"{count:,}" for count in SEEDS))
 EPISODES, DEEP_STEPS = 8, 4096
-LONGEST = 8.0
+LONGEST = 6.0
 """A size is left out if, going by the one before, a warm call may take more seconds."""
 
 
@@ -72,7 +72,8 @@ def _while_quick(call_for: Callable[[int], Callable[[], Any]]) -> list[tuple[flo
     """Time the sizes in turn, for as long as they fit. A later one may reuse compiled code."""
     times: list[tuple[float, float]] = []
     for before, seeds in zip((1, *SEEDS), SEEDS, strict=False):
-        if times and times[-1][1] * seeds / before > LONGEST:
+        overhead = times[0][1] if len(times) > 1 else 0
+        if times and (times[-1][1] - overhead) * seeds / before > LONGEST:
             break
         times.append(_twice(call_for(seeds)))
     return times

@@ -125,8 +125,9 @@ class Devices:
             if is_key(shape):
                 data = blank(jax.eval_shape(jax.random.key_data, shape))
                 return jax.random.wrap_key_data(data, dtype=shape.dtype)
-            if on_cpu():  # where this compiles nothing and copies nothing
-                return self.spread(np.zeros(shape.shape, shape.dtype))
+            if on_cpu():  # where this compiles nothing, and a call takes NumPy faster than `spread`
+                zeros = np.zeros(shape.shape, shape.dtype)
+                return zeros if self.count == 1 else self.spread(zeros)
             return jnp.zeros(
                 shape.shape, shape.dtype, device=self._rows if self.count > 1 else None
             )

@@ -11,6 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from jaxrl_struct.core import Agent, DeepAgent, Signals
 from jaxrl_struct.core.fields import is_traced
+from jaxrl_struct.core.staging import on_cpu
 from jaxrl_struct.running.arguments import (
     checked_learner,
     checked_task,
@@ -23,6 +24,7 @@ from jaxrl_struct.running.deep.simulation import simulated
 from jaxrl_struct.running.devices import full_precision
 from jaxrl_struct.running.failures import CAUSES, FailedRunsError
 from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has_failed
+from jaxrl_struct.running.singly import singly
 from jaxrl_struct.running.states import by_name, fresh_state, require_same_parts
 
 
@@ -77,6 +79,20 @@ def simulate(
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _simulate(
+    dynamics: Dynamics,
+    budget: Budget,
+    record: tuple[str, ...],
+    key: PRNGKeyArray,
+    agent: Agent,
+    *rest: Any,
+) -> dict[str, Any]:
+    run = partial(_whole_run, dynamics, budget, record)
+    return (
+        singly(run, key, agent, *rest) if agent.wide_work and on_cpu() else run(key, agent, *rest)
+    )
+
+
+def _whole_run(
     dynamics: Dynamics,
     budget: Budget,
     record: tuple[str, ...],

@@ -1,3 +1,5 @@
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import pytest
 import jaxrl_struct as jrs
 from tests.examples import Chain, ChainParams, Learner
 
-KEY = jax.random.key(0)
+KEY, TOLD = jax.random.key(0), []
 
 
 def test_it_composes_with_jit_vmap_and_grad():
@@ -54,3 +56,41 @@ def test_bad_input_is_refused():
         jrs.simulate(0, Learner(), Chain(), steps=1)
     with pytest.raises(ValueError, match="record needs steps="):
         jrs.simulate(KEY, Learner(), Chain(), episodes=1, record="error")
+
+
+class Branching(Learner):
+    """Tells the host of each update, in a branch that is taken only at a rate above a half."""
+
+    wide_work = True
+
+    def update(self, q, transition):
+        tell = partial(
+            jax.debug.callback, lambda rate: TOLD.append(float(rate)), self.learning_rate
+        )
+        jax.lax.cond(self.learning_rate > 0.5, tell, lambda: None)
+        return super().update(q, transition)
+
+
+class Wide(Learner):
+    wide_work = True
+
+
+def learned_by(kind, rate, seed=0):
+    task = Chain(1), ChainParams(wage=1.0)
+    run = jrs.simulate(jax.random.key(seed), kind(learning_rate=rate), *task, steps=1)
+    return run["final_state"].sum() ** 2
+
+
+def test_under_vmap_an_agent_with_wide_work_skips_the_branches_that_it_does_not_take():
+    rates = np.float32([0.25, 0.75])
+    np.testing.assert_allclose(jax.vmap(partial(learned_by, Branching))(rates), rates**2)
+    jax.effects_barrier()
+    assert TOLD == [0.75]
+
+
+def test_runs_that_are_taken_singly_can_be_differentiated_inside_or_outside_vmap():
+    rates, learned = np.float32([0.1, 0.4]), partial(learned_by, Wide)
+    inside, outside = jax.vmap(jax.grad(learned)), jax.grad(lambda x: jax.vmap(learned)(x).sum())
+    for slopes in (inside, jax.jit(outside)):
+        np.testing.assert_allclose(slopes(rates), 2 * rates, rtol=1e-6)
+    assert jax.hessian(learned)(0.3) == pytest.approx(2)

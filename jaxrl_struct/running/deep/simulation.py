@@ -9,10 +9,13 @@ from jax import lax
 from jaxtyping import PRNGKeyArray
 
 from jaxrl_struct.core import DeepAgent, Environment
+from jaxrl_struct.core.staging import on_cpu
 from jaxrl_struct.running.arguments import require_trainable
 from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.deep.arenas import NO_HANDLE, Arena
+from jaxrl_struct.running.deep.stretches import cpu_lanes
 from jaxrl_struct.running.deep.trainer import Trainer, Training, has_failed
+from jaxrl_struct.running.singly import singly
 
 _ALWAYS = ("action", "episode_index", "terminated")
 
@@ -37,6 +40,15 @@ def simulated(
 
 @partial(jax.jit, static_argnums=(0, 1))
 def _simulate(
+    trainer: Trainer, steps: int, key: PRNGKeyArray, agent: DeepAgent, params: Any, start: Any
+) -> dict[str, Any]:
+    arguments = key, agent, params, start
+    first = jax.eval_shape(trainer.start, key, agent, params, NO_HANDLE, start)
+    run = partial(_whole_run, trainer, steps)
+    return singly(run, *arguments) if on_cpu() and cpu_lanes(first) == 1 else run(*arguments)
+
+
+def _whole_run(
     trainer: Trainer, steps: int, key: PRNGKeyArray, agent: DeepAgent, params: Any, start: Any
 ) -> dict[str, Any]:
     def iterate(run: Training, _: None) -> tuple[Training, Any]:

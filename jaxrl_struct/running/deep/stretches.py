@@ -11,9 +11,11 @@ from jax import lax
 
 from jaxrl_struct.running.deep.trainer import Trainer, Training, has_failed
 from jaxrl_struct.running.devices import Devices, on_only_row
+from jaxrl_struct.running.layouts import bytes_of
 from jaxrl_struct.running.plan import joined
 
 _STEPS, _LOG_BYTES = 2**16, 2**26
+_CPU_ENVS, _SMALL_RUN, _SMALL_VIEW = 32, 2**18, 256
 _RUN_ONCE = {"xla_backend_optimization_level": 1}
 # A call into the CPU's library costs more than the small sums that it would also be given.
 _PRODUCTS_ONLY = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
@@ -84,6 +86,13 @@ class Lanes:
             return lift(partial(function, shared))(*by_run)
 
         return self.devices.by_rows(on_a_device, shared=(0,))(shared, *by_run)
+
+
+def cpu_lanes(run: Training) -> int:
+    """Return how many such runs to vmap. A CPU gains only if a step cannot pay for its dispatch."""
+    envs = len(run.first)
+    is_small = bytes_of(run) < _SMALL_RUN and bytes_of(run.world[0]) < _SMALL_VIEW * envs
+    return max(_CPU_ENVS // envs, 1) if is_small else 1
 
 
 def longest_stretch(rollout_steps: int, bytes_per_step: int) -> int:

@@ -15,7 +15,7 @@ from jaxrl_struct.running.contracts import require_new_names, traceable
 from jaxrl_struct.running.deep.arenas import Arcade, arena_of
 from jaxrl_struct.running.deep.checkpoints import Folder
 from jaxrl_struct.running.deep.progress import Progress
-from jaxrl_struct.running.deep.stretches import Lanes, longest_stretch
+from jaxrl_struct.running.deep.stretches import Lanes, cpu_lanes, longest_stretch
 from jaxrl_struct.running.deep.tally import RESULTS, Tally
 from jaxrl_struct.running.deep.trainer import Trainer, Training
 from jaxrl_struct.running.describing import described, digest
@@ -28,7 +28,6 @@ from jaxrl_struct.running.results import Results
 from jaxrl_struct.running.states import Starts, by_name, require_one_shape, restored
 
 _MOST_LANES, _SHARE_OF_DEVICE = 256, 3
-_CPU_ENVS, _SMALL_RUN, _SMALL_VIEW = 32, 2**18, 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,18 +138,10 @@ class Cohort:
 
 def lane_count(course: Course, runs: int, run: Training, needed: int) -> int:
     """Return how many of a device's runs to vmap, where each takes the bytes `needed`."""
-    envs = len(run.first)
     if not on_cpu():
         most = min(_MOST_LANES, device_bytes() // (_SHARE_OF_DEVICE * needed))
-    elif (
-        course.checkpoint is None
-        and bytes_of(run) < _SMALL_RUN
-        and bytes_of(run.world[0]) < _SMALL_VIEW * envs
-    ):
-        # A CPU gains only where a step is too small to pay for its dispatch.
-        most = _CPU_ENVS // envs
     else:
-        most = 1
+        most = cpu_lanes(run) if course.checkpoint is None else 1
     share = math.ceil(runs / worker_count())
     return math.ceil(share / math.ceil(share / max(most, 1)))
 
