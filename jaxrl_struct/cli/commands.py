@@ -1,17 +1,14 @@
 """The commands and their options."""
 
-import subprocess
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from typer import Argument, Option
+from typer import Option
 
-from jaxrl_struct.cli.benchmarking import benchmark, in_new_process
+from jaxrl_struct.cli.benchmarking import benchmark
 from jaxrl_struct.cli.fitting import fit
+from jaxrl_struct.cli.reproducing import reproduce
 from jaxrl_struct.cli.values import agent_class, assignments, value, values
 
 _ENTRIES_AT_ONCE = 2**20
@@ -35,62 +32,7 @@ def list_names() -> None:
         print(f"{'environment':<12} {name:<25} From gymnax.")
 
 
-@app.command()
-def reproduce(
-    experiment: Annotated[str | None, Argument(help="A name from `list`.")] = None,
-    out: Annotated[
-        Path | None,
-        Option(help="Folder for claims, figures and runs.  [default: results/EXPERIMENT]"),
-    ] = None,
-    quick: Annotated[bool, Option("--quick", help="A smoke run, too small to judge.")] = False,
-    every: Annotated[
-        bool, Option("--all", help="Run every experiment, each into a folder within --out.")
-    ] = False,
-) -> int:
-    """Reproduce a paper; exit with 1 if an expected claim fails."""
-    if every == (experiment is not None):
-        raise ValueError("give either an experiment's name or --all")
-    if experiment is not None:
-        return _reproduced(experiment, out or Path("results", experiment), quick)
-    # An accelerator's sizes would take a CPU days.
-    names = [
-        name for name in in_new_process(_experiment_names) if quick or not name.endswith("-full")
-    ]
-    failed = [x for x in names if _status_in_new_process(x, (out or Path("results")) / x, quick)]
-    print(f"Failed: {', '.join(failed)}" if failed else f"Ran all {len(names)} experiments")
-    return int(bool(failed))
-
-
-def _experiment_names() -> list[str]:
-    """Runs apart, as importing the library would claim the accelerator that the others need."""
-    from jaxrl_struct.experiments import EXPERIMENTS
-
-    return list(EXPERIMENTS)
-
-
-def _status_in_new_process(experiment: str, out: Path, quick: bool) -> int:
-    """One process cannot hold the compiled code of them all, and one failure stops no other."""
-    print(experiment, flush=True)
-    arguments = ["reproduce", experiment, f"--out={out}", *["--quick"] * quick]
-    return subprocess.run([sys.executable, "-m", "jaxrl_struct.cli", *arguments]).returncode
-
-
-def _reproduced(experiment: str, out: Path, quick: bool) -> int:
-    from jaxrl_struct import experiments
-
-    with Console(stderr=True).status("Compiling and running"):
-        report = experiments.reproduce(experiment, out, quick)
-    table = Table("claim", "source", "reference", "measured", "holds", box=None)
-    for claim in report.claims:
-        verdict = ("yes" if claim.holds else "NO") + (
-            "" if claim.expected else " (not expected to)"
-        )
-        table.add_row(
-            claim.claim, claim.source, f"{claim.reference:.5g}", f"{claim.measured:.5g}", verdict
-        )
-    Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)
-    print(f"Wrote {out}" + ("; a quick run is too small to judge the claims" if quick else ""))
-    return int(bool(report.failures) and not quick)
+app.command()(reproduce)
 
 
 @app.command()
