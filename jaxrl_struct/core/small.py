@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 # On a CPU a reduction is a scalar loop of its own, while slices combine in vector registers.
@@ -95,6 +96,12 @@ def softmax(values: Float[Array, " options"], sharpness: Any = 1.0) -> Float[Arr
     """Return probabilities in proportion to exp(sharpness × values), with sharpness ≥ 0."""
     weights = jnp.exp((values - largest(values)) * sharpness)
     return weights * (1 / total(weights))
+
+
+def log_softmax(logits: Array, axis: int = 0) -> Array:
+    """Return log-probabilities along a short axis."""
+    shifted = logits - jnp.expand_dims(lax.stop_gradient(largest(logits, axis)), axis)
+    return shifted - jnp.expand_dims(jnp.log(total(jnp.exp(shifted), axis)), axis)
 
 
 def draw(uniform: Float[Array, ""], weights: Float[Array, " options"]) -> Int[Array, ""]:

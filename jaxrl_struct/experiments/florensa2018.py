@@ -14,6 +14,7 @@ from jaxrl_struct.agents import GoalConditioned, GoalGAN, RejectionSampling
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.parallel import each_at_once
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, mean_is_positive
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.experiments.stages import scored_in_stages
 
 PAPER = "Florensa et al. (2018)"
@@ -88,8 +89,8 @@ def run(quick: bool = False) -> Report:
         ax.set(title=title, xlabel="steps learned from", ylim=(0, 1.02))
         ax.ticklabel_format(axis="x", scilimits=(6, 6))
     panels[1].get_legend().remove()
-    sizes = xr.DataArray([n for n in DIMENSIONS if (GAN, n) in final], dims="dimensions")
-    slabs: Any = {x: xr.concat([final[x, n] for n in sizes.values], sizes) for x in (GAN, UNIFORM)}
+    sizes = [n for n in DIMENSIONS if (GAN, n) in final]
+    slabs = {x: stacked({n: final[x, n] for n in sizes}, "dimensions") for x in (GAN, UNIFORM)}
     plots.curves(slabs, by_size).set_title("Slab, at the end")
     runs = {
         f"slab_{size}" if size else "spiral": xr.Dataset(

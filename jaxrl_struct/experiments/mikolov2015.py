@@ -10,6 +10,7 @@ from jaxrl_struct import plots
 from jaxrl_struct.agents import PPO, LevelledPPO
 from jaxrl_struct.envs import make
 from jaxrl_struct.experiments.report import TARGET, Report, at_least, at_most
+from jaxrl_struct.experiments.stacking import stacked
 from jaxrl_struct.experiments.supervised import by_model
 from jaxrl_struct.networks import WordPointer
 from jaxrl_struct.running import sweep
@@ -48,8 +49,8 @@ def run(quick: bool = False) -> Report:
     first = taught(pupil, 1.0 * (levels <= GATED), steps // 4, seeds)
     second = taught(pupil, np.ones(LEVELS), steps // 4, seeds, first)
     alone = taught(PPO(**SETTINGS), 1.0 * (levels == GATED), steps, seeds)
-    stages = xr.DataArray(list(STAGES), dims="model")
-    success = xr.concat([x["success"] for x in (first, second, alone)], stages)
+    stages = zip(STAGES, (first, second, alone), strict=True)
+    success = stacked({name: runs["success"] for name, runs in stages}, "model")
     ours, _, theirs = success.sel(level=GATED, held_out=False).median("seed")
     claims = [
         at_least("success at level 4 with the curriculum", TARGET, 0.8, ours),

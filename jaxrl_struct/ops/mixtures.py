@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxrl_struct.core import Scalar
+from jaxrl_struct.core import Scalar, small
 from jaxrl_struct.core.small import largest, total
 
 # A part of weight 0 may be far likelier than the rest. The slope in its weight stops at e⁴⁰.
@@ -15,9 +15,7 @@ def log_softmax(
     preferences: Float[Array, "... actions"], available: Bool[Array, " actions"] | bool = True
 ) -> Float[Array, "... actions"]:
     """Return log-probabilities over the available actions, and −∞ for the others."""
-    offered = jnp.where(available, preferences, -jnp.inf)
-    shifted = offered - lax.stop_gradient(largest(offered, axis=-1))[..., None]
-    return shifted - jnp.log(total(jnp.exp(shifted), axis=-1))[..., None]
+    return small.log_softmax(jnp.where(available, preferences, -jnp.inf), axis=-1)
 
 
 def log_mixture(

@@ -75,9 +75,9 @@ class Wide(Learner):
     wide_work = True
 
 
-def learned_by(kind, rate, seed=0):
+def learned_by(kind, rate):
     task = Chain(1), ChainParams(wage=1.0)
-    run = jrs.simulate(jax.random.key(seed), kind(learning_rate=rate), *task, steps=1)
+    run = jrs.simulate(jax.random.key(0), kind(learning_rate=rate), *task, steps=1)
     return run["final_state"].sum() ** 2
 
 

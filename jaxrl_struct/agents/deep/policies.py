@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Float, Int
 
 from jaxrl_struct import ops
 from jaxrl_struct.agents.deep.model import SPREAD, Outputs
-from jaxrl_struct.core.small import largest, total
+from jaxrl_struct.core.small import log_softmax, total
 
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -35,8 +34,7 @@ class Softmax(NamedTuple):
     @classmethod
     def of(cls, logits: Array) -> Softmax:
         """Normalise some logits."""
-        shifted = logits - lax.stop_gradient(largest(logits))
-        return cls(shifted - jnp.log(total(jnp.exp(shifted))))
+        return cls(log_softmax(logits))
 
     def draw(self, noise: Array) -> Array:
         return drawn(noise[0], jnp.exp(self.logs))
