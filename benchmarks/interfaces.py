@@ -43,11 +43,12 @@ def measure(name: str) -> list[tuple[str, ...]]:
 
     def simulated(seeds: int) -> Callable[[], Any]:
         def one(key: Any) -> Any:
-            return jrs.simulate(key, agent, *task, **budget)["reward"]
+            run = jrs.simulate(key, agent, *task, **budget)
+            return run["reward"], run["failed"]  # which reads the state, so XLA keeps the learning
 
         keys = jax.random.split(jax.random.key(0), seeds)
         call = partial(one, keys[0]) if seeds == 1 else partial(jax.jit(jax.vmap(one)), keys)
-        return lambda: call().block_until_ready()
+        return lambda: jax.block_until_ready(call())
 
     with tempfile.TemporaryDirectory() as folder:
 
