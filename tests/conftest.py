@@ -5,7 +5,7 @@ import jax
 import matplotlib
 import pytest
 
-from jaxrl_struct.running import layouts, scoring
+from jaxrl_struct.running import direct, layouts, scoring
 
 matplotlib.use("Agg")
 gc.set_threshold(200_000)  # tracing makes many objects, and JAX's caches keep them alive
@@ -16,7 +16,8 @@ def _room_to_compile():
     """Each compiled kernel takes memory mappings, and XLA aborts at Linux's limit of 65,530."""
     maps = Path("/proc/self/maps")
     if maps.exists() and maps.read_bytes().count(b"\n") > 15_000:
-        for cached in (layouts._single, layouts._laid_out, layouts._in_lockstep, scoring._compiled):
+        programs = layouts._single, layouts._laid_out, layouts._in_lockstep
+        for cached in (*programs, scoring._compiled, direct._compiled):
             cached.cache_clear()
         jax.clear_caches()
         gc.collect()

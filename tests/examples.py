@@ -11,6 +11,11 @@ import jaxrl_struct as jrs
 from jaxrl_struct.core import COUNT, PROBABILITY, param
 
 
+def simulated_plainly(seed, *arguments, **options):
+    """Under jit, `simulate` shares neither kernels nor the order of writes with `sweep`."""
+    return jax.jit(lambda key: jrs.simulate(key, *arguments, **options))(jax.random.key(seed))
+
+
 class Learner(jrs.Agent):
     learning_rate: float = param(0.5, PROBABILITY)
     inverse_temperature: float = 5.0

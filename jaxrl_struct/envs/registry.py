@@ -9,7 +9,7 @@ import gymnax
 import jax
 
 from jaxrl_struct.core import Environment, checked
-from jaxrl_struct.core.fields import fields_of
+from jaxrl_struct.core.fields import fields_of, is_traced
 from jaxrl_struct.core.names import require_known
 from jaxrl_struct.envs import trials
 from jaxrl_struct.envs.atari import Atari
@@ -51,6 +51,7 @@ ENVIRONMENTS: dict[str, type[Environment]] = {
 }
 
 
+@jax.ensure_compile_time_eval()  # under jit too, checks need values, and the cache no tracers
 def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
     """Return an environment, ours or gymnax's, and its parameters with `fields` changed.
 
@@ -64,7 +65,7 @@ def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
     if arguments := {field: fields.pop(field) for field in list(fields) if field not in parameters}:
         env = _built(name, **arguments)
     params = checked(env.default_params, fields)
-    if isinstance(env, Environment):
+    if isinstance(env, Environment) and not is_traced(params):
         env.check(params)
     return env, jax.device_put(params)
 

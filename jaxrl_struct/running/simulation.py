@@ -22,10 +22,12 @@ from jaxrl_struct.running.budget import Budget
 from jaxrl_struct.running.contracts import traceable
 from jaxrl_struct.running.deep.simulation import simulated
 from jaxrl_struct.running.devices import full_precision
+from jaxrl_struct.running.direct import in_kernel, is_direct
 from jaxrl_struct.running.failures import CAUSES, FailedRunsError
 from jaxrl_struct.running.run import Dynamics, Run, chosen, episode_results, has_failed
 from jaxrl_struct.running.singly import singly
 from jaxrl_struct.running.states import by_name, fresh_state, require_same_parts
+from jaxrl_struct.running.writes import with_writes_in_place
 
 
 @full_precision()
@@ -67,14 +69,24 @@ def simulate(
     if start is not None:
         require_same_parts(by_name(start), fresh_state(agent, env, params))
     with traceable(type(agent).__name__):
+        arguments = key, agent, params, start
         if isinstance(agent, DeepAgent):
-            results = simulated(env, bool(learn), budget, record, key, agent, params, start)
+            results = simulated(env, bool(learn), budget, record, *arguments)
+        elif is_direct(arguments):
+            static = _WritingInPlace(env, bool(learn)), budget, record
+            results = in_kernel(_whole_run, static, arguments, agent.wide_work)
         else:
-            dynamics = Dynamics(env, bool(learn))
-            results = _simulate(dynamics, budget, record, key, agent, params, start)
+            results = _simulate(Dynamics(env, bool(learn)), budget, record, *arguments)
     if not is_traced(results["failed"]) and results["failed"]:
         raise FailedRunsError(f"the run failed ({CAUSES})", results)
     return results
+
+
+class _WritingInPlace(Dynamics):
+    """Moves whose cost in a kernel does not grow with the agent's tables."""
+
+    def step(self, run: Run, agent: Agent, params: Any) -> tuple[Run, Signals]:
+        return with_writes_in_place(partial(super().step, agent=agent, params=params))(run)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))

@@ -1,6 +1,10 @@
+from functools import partial
+
+import jax
 import pytest
 
 import jaxrl_struct as jrs
+from jaxrl_struct.envs import registry
 from jaxrl_struct.running.adapter import as_environment
 
 
@@ -23,3 +27,17 @@ def test_misspelt_names_suggest_the_nearest():
         jrs.make("goalgird")
     with pytest.raises(ValueError, match="did you mean 'gravity'"):
         jrs.make("CartPole-v1", gravty=1)
+
+
+def test_a_task_can_be_made_inside_jit_and_again_outside():
+    def limit(name, **fields):
+        return jrs.make(name, **fields)[1].max_steps_in_episode
+
+    registry._from_gymnax.cache_clear()
+    for name in ("FourRooms", "GoalGrid", "TwoPhaseTransfer", "FourRooms-misc"):
+        assert jax.jit(partial(limit, name))() == limit(name)
+        assert jax.jit(lambda n, name=name: limit(name, max_steps_in_episode=n))(7) == 7
+    env, params = jrs.make("FourRooms-misc")
+    assert env.reset(jax.random.key(0), params)[0].shape == env.observation_space(params).shape
+    with pytest.raises(ValueError, match="slip_probability must be"):
+        jax.jit(partial(limit, "FourRooms", slip_probability=2))()

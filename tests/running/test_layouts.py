@@ -1,5 +1,6 @@
 """Every layout, and every kind of agent and environment, gives the runs of `simulate`."""
 
+import chex
 import flax.linen as nn
 import gymnax
 import jax
@@ -12,7 +13,7 @@ from gymnax.wrappers import FlattenObservationWrapper, LogWrapper, StickyActionW
 import jaxrl_struct as jrs
 from jaxrl_struct.running import kernels, layouts, stepwise
 from jaxrl_struct.running.lanes import Lanes, OneLane, ServedInBatches, ServedInTurn
-from tests.examples import Chain, Learner
+from tests.examples import Chain, Learner, simulated_plainly
 
 pytestmark = pytest.mark.slow
 
@@ -100,7 +101,9 @@ class Random(jrs.Agent):
 )
 def test_a_users_agent_sweeps_as_it_simulates(agent):
     runs = jrs.sweep(agent, Chain(), seeds=150, episodes=12, final_states=True)
-    pure = jrs.simulate(jax.random.key(149), agent, Chain(), episodes=12)
+    pure = simulated_plainly(149, agent, Chain(), episodes=12)
+    direct = jrs.simulate(jax.random.key(149), agent, Chain(), episodes=12)
+    chex.assert_trees_all_close(direct, pure, atol=1e-6)
     np.testing.assert_array_equal(runs["steps"][149], pure["steps"])
     state = jrs.final_state(runs.sel(seed=149), agent, Chain(), Chain().default_params)
     np.testing.assert_allclose(
@@ -144,7 +147,7 @@ def test_ordinary_agents_compile_to_one_kernel(monkeypatch):
 def test_a_stock_environment_sweeps_as_it_simulates(name):
     task = jrs.make(name, max_steps_in_episode=30)
     runs = jrs.sweep(Random(), *task, seeds=3, episodes=4)
-    pure = jrs.simulate(jax.random.key(2), Random(), *task, episodes=4)
+    pure = simulated_plainly(2, Random(), *task, episodes=4)
     np.testing.assert_array_equal(runs["steps"][2], pure["steps"])
     np.testing.assert_allclose(runs["reward"][2], pure["reward"], rtol=1e-3)
 

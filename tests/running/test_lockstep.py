@@ -9,7 +9,7 @@ import jaxrl_struct as jrs
 from jaxrl_struct.core.small import look_up
 from jaxrl_struct.running import layouts, stepwise
 from jaxrl_struct.running.lanes_last import across_lanes
-from tests.examples import Chain, Learner
+from tests.examples import Chain, Learner, simulated_plainly
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +51,7 @@ def test_a_sweep_in_one_kernel_equals_a_simulation(agent, monkeypatch):
     )
     runs = jrs.sweep(agent, *task, seeds=300, episodes=200, record="value", final_states=True)
     assert made[0].loop.in_kernel
-    pure = jrs.simulate(jax.random.key(299), agent, *task, steps=200, record="value")
+    pure = simulated_plainly(299, agent, *task, steps=200, record="value")
     np.testing.assert_array_equal(runs["reward"][299], pure["reward"])
     np.testing.assert_allclose(runs["value"][299], pure["value"], atol=1e-5)
     kept = jrs.final_state(runs.sel(seed=299), agent, *task)

@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import jaxrl_struct as jrs
-from tests.examples import Chain, ChainParams, Learner
+from tests.examples import Chain, ChainParams, Learner, simulated_plainly
 
 AGENT, TASK = jrs.agents.IndependentClustering(), jrs.make("GoalGrid")
 
@@ -19,7 +19,7 @@ def test_a_seed_gives_the_same_run_alone_in_a_batch_in_a_grid_and_in_simulate():
     assert gridded.dims == ("concentration", "trials_per_context", "seed", "episode")
     for seed in (7, 4999):
         alone = jrs.sweep(AGENT, *TASK, seeds=[seed], episodes=16)["steps"][0]
-        pure = jrs.simulate(jax.random.key(seed), AGENT, *TASK, episodes=16)["steps"]
+        pure = simulated_plainly(seed, AGENT, *TASK, episodes=16)["steps"]
         for other in (alone, pure, gridded.sel(concentration=1, trials_per_context=4, seed=seed)):
             np.testing.assert_array_equal(other, batch.sel(seed=seed))
     assert len(np.unique(batch, axis=0)) == 5000
