@@ -31,7 +31,7 @@ def main() -> None:
     names = parser.parse_args().suites or SUITES
     for name in set(names) - set(SUITES):
         parser.error(f"unknown suite {name!r}; choose from {', '.join(SUITES)}")
-    console = Console(width=120)
+    console = Console(width=180)
     for name in names:
         suite = import_module(f"benchmarks.{name}")
         table = Table(*suite.COLUMNS, title=suite.__doc__, title_justify="left", box=None)

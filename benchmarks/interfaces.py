@@ -13,7 +13,8 @@ from benchmarks.tasks import ON_THE_HOST, task_for
 from benchmarks.timing import CORES, on_cores, seconds
 
 SEEDS = (1, 100, 10_000)
-COLUMNS = ("agent", "interface", *(f"{count:,}" for count in SEEDS))
+INTERFACES = ("sweep", "simulate", "command")
+COLUMNS = ("agent", *(f"{interface}, {count:,}" for interface in INTERFACES for count in SEEDS))
 EPISODES, DEEP_STEPS = 8, 4096
 LONGEST = 6.0
 """A size is left out if, going by the one before, a warm call may take more seconds."""
@@ -23,11 +24,11 @@ def rows() -> Iterator[tuple[str, ...]]:
     from jaxrl_struct.agents import AGENTS
 
     for name in (name for name in AGENTS if name not in ON_THE_HOST):
-        yield from on_cores(CORES[:1], measure, name).result()
+        yield on_cores(CORES[:1], measure, name).result()
 
 
-def measure(name: str) -> list[tuple[str, ...]]:
-    """Return an agent's rows. Many seeds of `simulate` are under `jit(vmap(...))`."""
+def measure(name: str) -> tuple[str, ...]:
+    """Return an agent's row. Many seeds of `simulate` are under `jit(vmap(...))`."""
     import jax
 
     import jaxrl_struct as jrs
@@ -63,10 +64,8 @@ def measure(name: str) -> list[tuple[str, ...]]:
 
         times = {"sweep": _while_quick(swept), "simulate": _while_quick(simulated)}
         times["command"] = [_twice(commanded(seeds)) for seeds in SEEDS[: len(times["sweep"])]]
-    return [
-        (name, interface, *(f"{cold:.1f} / {warm:.3f}" for cold, warm in pairs))
-        for interface, pairs in times.items()
-    ]
+    cells = ([f"{cold:.1f} / {warm:.3f}" for cold, warm in times[x]] for x in INTERFACES)
+    return name, *(cell for each in cells for cell in each + [""] * (len(SEEDS) - len(each)))
 
 
 def _while_quick(call_for: Callable[[int], Callable[[], Any]]) -> list[tuple[float, float]]:

@@ -1,6 +1,5 @@
 """The `reproduce` command."""
 
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -68,9 +67,10 @@ def _experiments_and_room() -> tuple[list[str], int]:
     """Runs apart, as importing the library would claim the accelerator that the others need."""
     from jaxrl_struct.core.staging import on_cpu
     from jaxrl_struct.experiments import EXPERIMENTS
+    from jaxrl_struct.running.devices import core_count
 
     # Compiling takes one core, and much of the time.
-    return list(EXPERIMENTS), min(os.process_cpu_count() or 1, _MOST_AT_ONCE) if on_cpu() else 1
+    return list(EXPERIMENTS), min(core_count(), _MOST_AT_ONCE) if on_cpu() else 1
 
 
 def _reproduced(experiment: str, out: Path, quick: bool) -> int:
