@@ -71,7 +71,7 @@ def simulate(
     with traceable(type(agent).__name__):
         arguments = key, agent, params, start
         if isinstance(agent, DeepAgent):
-            results = simulated(env, bool(learn), budget, record, *arguments)
+            results = simulated(env, bool(learn), budget, record, key, agent, params, start)
         elif is_direct(arguments):
             static = _WritingInPlace(env, bool(learn)), budget, record
             results = in_kernel(_whole_run, static, arguments, agent.wide_work)
