@@ -13,6 +13,7 @@ from gymnax.wrappers import FlattenObservationWrapper, LogWrapper, StickyActionW
 import jaxrl_struct as jrs
 from jaxrl_struct.running import kernels, layouts, stepwise
 from jaxrl_struct.running.lanes import Lanes, OneLane, ServedInBatches, ServedInTurn
+from jaxrl_struct.running.states import stored
 from tests.examples import Chain, Learner, simulated_plainly
 
 pytestmark = pytest.mark.slow
@@ -103,7 +104,7 @@ def test_a_users_agent_sweeps_as_it_simulates(agent):
     runs = jrs.sweep(agent, Chain(), seeds=150, episodes=12, final_states=True)
     pure = simulated_plainly(149, agent, Chain(), episodes=12)
     direct = jrs.simulate(jax.random.key(149), agent, Chain(), episodes=12)
-    chex.assert_trees_all_close(direct, pure, atol=1e-6)
+    chex.assert_trees_all_close(stored(direct), stored(pure), atol=1e-6)
     np.testing.assert_array_equal(runs["steps"][149], pure["steps"])
     state = jrs.final_state(runs.sel(seed=149), agent, Chain(), Chain().default_params)
     np.testing.assert_allclose(
