@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxrl_struct.core import Rollout, Spec
 from jaxrl_struct.core.batching import where_rows
+from jaxrl_struct.core.staging import once
 from jaxrl_struct.core.transition import available_in
 from jaxrl_struct.networks import MLP, initial_weights
 
@@ -144,7 +145,8 @@ class Model:
             layer = jax.tree.map(
                 lambda *parts: jnp.concatenate(parts), *(weights[h.name] for h in heads)
             )
-            rows = layer["kernel"] @ x.reshape(-1, x.shape[-1]).T + layer["bias"][:, None]
+            # The other way round, a CPU transposes all the features for a head of one output.
+            rows = once(x.reshape(-1, x.shape[-1]) @ layer["kernel"].T).T + layer["bias"][:, None]
             parts = lax.split(rows, [math.prod(head.shape) for head in heads])
             for head, part in zip(heads, parts, strict=True):
                 outputs[head.name] = part.reshape(head.shape + samples)

@@ -17,8 +17,11 @@ from jaxrl_struct.running.plan import joined
 _STEPS, _LOG_BYTES = 2**16, 2**26
 _CPU_ENVS, _SMALL_RUN, _SMALL_VIEW = 32, 2**18, 256
 _RUN_ONCE = {"xla_backend_optimization_level": 1}
-# A call into the CPU's library costs more than the small sums that it would also be given.
-_PRODUCTS_ONLY = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
+_RUN_OFTEN = {
+    "xla_cpu_prefer_vector_width": 512,
+    # A call into the CPU's library costs more than the small sums that it would also be given.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Lanes:
 
         return self._mapped(one, (agent[1], params, handle), seeds, agent[0], trained)
 
-    @partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=_PRODUCTS_ONLY)
+    @partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=_RUN_OFTEN)
     def advance(self, runs: Training, agent: Any, params: Any, rollouts: Any, episodes: Any) -> Any:
         """Take some `rollouts`, or fewer once each environment has had its number of `episodes`.
 
