@@ -1,8 +1,6 @@
 """The `reproduce` command."""
 
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +9,7 @@ from rich.table import Table
 from typer import Argument, Option
 
 from jaxrl_struct.cli.benchmarking import in_new_process
+from jaxrl_struct.cli.processes import failures, output_width
 
 _MOST_AT_ONCE = 4  # each takes a gigabyte or two
 
@@ -46,19 +45,11 @@ def _all_reproduced(out: Path, quick: bool, jobs: int | None) -> int:
     # An accelerator's sizes would take a CPU days.
     names = [name for name in names if quick or not name.endswith("-full")]
 
-    def succeeds(name: str) -> bool:
+    def command(name: str) -> list[str]:
         arguments = ["reproduce", name, f"--out={out / name}", *["--quick"] * quick]
-        done = subprocess.run(
-            [sys.executable, "-m", "jaxrl_struct.cli", *arguments],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        print(f"{name}\n{done.stdout}", end="", flush=True)
-        return done.returncode == 0
+        return [sys.executable, "-m", "jaxrl_struct.cli", *arguments]
 
-    with ThreadPoolExecutor(jobs or fitting_at_once) as pool:
-        failed = [x for x, fine in zip(names, pool.map(succeeds, names), strict=True) if not fine]
+    failed = failures({name: command(name) for name in names}, jobs or fitting_at_once)
     print(f"Failed: {', '.join(failed)}" if failed else f"Ran all {len(names)} experiments")
     return int(bool(failed))
 
@@ -86,6 +77,6 @@ def _reproduced(experiment: str, out: Path, quick: bool) -> int:
         table.add_row(
             claim.claim, claim.source, f"{claim.reference:.5g}", f"{claim.measured:.5g}", verdict
         )
-    Console(markup=False, width=None if sys.stdout.isatty() else 200).print(table)
+    Console(markup=False, width=output_width()).print(table)
     print(f"Wrote {out}" + ("; a quick run is too small to judge the claims" if quick else ""))
     return int(bool(report.failures) and not quick)

@@ -2,7 +2,6 @@ import json
 import shlex
 import subprocess
 import sys
-import threading
 
 import pytest
 
@@ -108,30 +107,17 @@ def test_an_experiment_that_breaks_leaves_earlier_results(tmp_path, monkeypatch)
 
 
 def test_reproduce_all_runs_each_apart_and_names_the_failures(monkeypatch, capsys):
-    names, lines = ["a", "b", "b-full"], []
+    names, calls = ["a", "b", "b-full"], []
 
-    def pretend(line, **_):
-        lines.append(" ".join(line[3:]))
-        return subprocess.CompletedProcess(line, int(line[4] == "a"), f"from {line[4]}\n")
+    def pretend(commands, at_once):
+        calls.append(([" ".join(line[3:]) for line in commands.values()], at_once))
+        return ["a"]
 
-    monkeypatch.setattr("jaxrl_struct.cli.reproducing.in_new_process", lambda _: (names, 1))
-    monkeypatch.setattr(subprocess, "run", pretend)
-    assert run("reproduce --all --out here") == run("reproduce --all --quick") == 1
-    assert lines[:2] == ["reproduce a --out=here/a", "reproduce b --out=here/b"]
-    assert lines[2:] == [f"reproduce {x} --out=results/{x} --quick" for x in names]
-    assert capsys.readouterr().out.startswith("a\nfrom a\nb\nfrom b\nFailed: a\n")
+    monkeypatch.setattr("jaxrl_struct.cli.reproducing.in_new_process", lambda _: (names, 3))
+    monkeypatch.setattr("jaxrl_struct.cli.reproducing.failures", pretend)
+    assert run("reproduce --all --out here") == run("reproduce --all --quick --jobs 2") == 1
+    assert calls[0] == (["reproduce a --out=here/a", "reproduce b --out=here/b"], 3)
+    assert calls[1] == ([f"reproduce {x} --out=results/{x} --quick" for x in names], 2)
+    assert capsys.readouterr().out.startswith("Failed: a\n")
     assert run("reproduce --all --jobs 0") == run("reproduce schultz1997 --jobs 2") == 2
     assert run("reproduce") == run("reproduce a --all") == 2
-
-
-@pytest.mark.parametrize(("room", "option"), [(2, ""), (1, "--jobs 2")])
-def test_reproduce_all_runs_several_at_once(monkeypatch, room, option):
-    both = threading.Barrier(2, timeout=20)
-
-    def pretend(line, **_):
-        both.wait()
-        return subprocess.CompletedProcess(line, 0, "")
-
-    monkeypatch.setattr("jaxrl_struct.cli.reproducing.in_new_process", lambda _: (["a", "b"], room))
-    monkeypatch.setattr(subprocess, "run", pretend)
-    assert run(f"reproduce --all {option}") == 0
