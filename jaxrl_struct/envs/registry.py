@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Any
 
@@ -65,8 +66,10 @@ def make(name: str, /, **fields: Any) -> tuple[Any, Any]:
     if arguments := {field: fields.pop(field) for field in list(fields) if field not in parameters}:
         env = _built(name, **arguments)
     params = checked(env.default_params, fields)
-    if isinstance(env, Environment) and not is_traced(params):
-        env.check(params)
+    if isinstance(env, Environment):
+        # The checks go on until one needs the value of a traced field.
+        with suppress(TypeError) if is_traced(params) else nullcontext():
+            env.check(params)
     return env, jax.device_put(params)
 
 

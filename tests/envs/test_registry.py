@@ -41,3 +41,12 @@ def test_a_task_can_be_made_inside_jit_and_again_outside():
     assert env.reset(jax.random.key(0), params)[0].shape == env.observation_space(params).shape
     with pytest.raises(ValueError, match="slip_probability must be"):
         jax.jit(partial(limit, "FourRooms", slip_probability=2))()
+
+
+def test_one_traced_field_leaves_the_others_checked():
+    def goal(slip, cell):
+        return jrs.make("FourRooms", goal=cell, slip_probability=slip)[1].goal
+
+    with pytest.raises(ValueError, match="not floor"):
+        jax.jit(partial(goal, cell=(0, 0)))(0.1)
+    assert jax.jit(goal)(0.1, jax.numpy.array([1, 2])).tolist() == [1, 2]
