@@ -7,6 +7,15 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import get_opaque_trace_state
+
+with jax.core.eval_context():  # the first import may itself be inside a transformation
+    _EAGER = get_opaque_trace_state()
+
+
+def is_eager() -> bool:
+    """Return whether no jit, vmap, grad or other transformation encloses the caller."""
+    return get_opaque_trace_state() == _EAGER
 
 
 def on_cpu() -> bool:
@@ -22,6 +31,8 @@ def opaque[T](function: Callable[..., T]) -> Callable[..., T]:
     """
 
     def call(*args: Any) -> Any:
+        if is_eager():  # nothing fuses here, and each call would compile anew
+            return function(*args)
         results = jax.jit(lambda: function(*args))()  # a closure passes only what is used
         return set_xla_metadata(results, inlineable="false")
 

@@ -3,22 +3,26 @@
 A kernel needs compiler options, which only the outermost `jit` can set.
 """
 
+import threading
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from functools import lru_cache, partial
 from typing import Any
 
 import jax
 
-from jaxrl_struct.core.fields import is_traced
-from jaxrl_struct.core.staging import on_cpu
+from jaxrl_struct.core.staging import is_eager, on_cpu
 from jaxrl_struct.running.devices import Mode
 from jaxrl_struct.running.kernels import Compilable
+
+# JAX traces this anew for each of its settings, and after `jax.clear_caches`.
+_nothing = jax.jit(lambda: None)
 
 
 def is_direct(arguments: Any) -> bool:
     """Return whether a call with these arguments runs at once on the default CPU, undebugged."""
-    debugged = jax.config.jax_disable_jit or jax.debug_nans.value  # type: ignore[attr-defined]
-    if debugged or not on_cpu() or is_traced((arguments, jax.device_put(0))):  # traced in any jit
+    checks = jax.debug_nans.value or jax.debug_infs.value
+    if checks or jax.config.jax_disable_jit or not on_cpu() or not is_eager():  # type: ignore
         return False
     return not any(getattr(leaf, "committed", False) for leaf in jax.tree.leaves(arguments))
 
@@ -26,15 +30,31 @@ def is_direct(arguments: Any) -> bool:
 def in_kernel[T](
     function: Callable[..., T], static: tuple[Hashable, ...], arguments: Any, wide_work: bool
 ) -> T:
-    """Return `function(*static, *arguments)`, compiled once for arguments of these types."""
+    """Return `function(*static, *arguments)`, compiled again only when `jit` would."""
     leaves, structure = jax.tree.flatten(arguments)
     types = tuple(map(jax.typeof, leaves))
-    return _compiled(function, static, structure, types, wide_work, Mode.current())(*arguments)
+    compiled = _compiled(function, static, structure, types, wide_work, _nothing.trace().jaxpr)
+    return _interruptibly(partial(compiled, *arguments))
 
 
 @lru_cache(maxsize=64)
-def _compiled(function: Any, static: Any, structure: Any, types: Any, wide: bool, _: Mode) -> Any:
+def _compiled(function: Any, static: Any, structure: Any, types: Any, wide: bool, _: Any) -> Any:
     shapes = (jax.ShapeDtypeStruct(x.shape, x.dtype, weak_type=x.weak_type) for x in types)
     call = Compilable(partial(function, *static), structure.unflatten(shapes), True, wide_work=wide)
     call.compile()
     return call.compiled
+
+
+def _interruptibly[T](call: Callable[[], T]) -> T:
+    """XLA may run a kernel on the calling thread, which then does not hear Ctrl-C."""
+    outcome, mode = Future[T](), Mode.current()
+
+    def work() -> None:
+        try:
+            with mode.entered():
+                outcome.set_result(jax.block_until_ready(call()))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()  # a pool's thread would hold up the exit
+    return outcome.result()

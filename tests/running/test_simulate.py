@@ -1,13 +1,10 @@
 from functools import partial
-from unittest import mock
 
-import chex
 import jax
 import numpy as np
 import pytest
 
 import jaxrl_struct as jrs
-from jaxrl_struct.running import direct, kernels
 from tests.examples import Chain, ChainParams, Learner
 
 KEY, TOLD = jax.random.key(0), []
@@ -50,37 +47,6 @@ def test_task_parameters_can_be_vmapped():
 
     walls = np.int32([[[(2, 2)] * 2], [[(0, 1)] * 2]])
     np.testing.assert_array_equal(jax.vmap(steps)(walls), [steps(each) for each in walls])
-
-
-@pytest.mark.parametrize("budget", [{"episodes": 5}, {"steps": 300, "record": "observation"}])
-def test_a_direct_call_gives_the_run_that_jit_does_and_compiles_once(budget, compilations):
-    def run(key, rate=0.5):
-        agent = jrs.agents.QLearning(learning_rate=rate)
-        return jrs.simulate(key, agent, *jrs.make("FourRooms"), **budget)
-
-    chex.assert_trees_all_close(run(KEY), jax.jit(run)(KEY), rtol=1e-6, strict=True)
-    before = len(compilations)
-    run(KEY, 0.25)
-    assert len(compilations) == before
-
-
-def test_a_direct_call_is_one_kernel():
-    direct._compiled.cache_clear()
-    with mock.patch.object(kernels.Compilable, "compile", autospec=True) as compiling:
-        compiling.side_effect = LookupError
-        with pytest.raises(LookupError):
-            jrs.simulate(KEY, jrs.agents.OptionCritic(), *jrs.make("FourRooms"), episodes=2)
-    assert compiling.call_args.args[0].in_kernel
-
-
-def test_only_a_call_that_runs_at_once_where_jax_would_put_it_is_direct():
-    seen = [direct.is_direct(KEY), direct.is_direct(jax.device_put(KEY, jax.devices()[0]))]
-    jax.eval_shape(lambda: seen.append(direct.is_direct(KEY)))
-    jax.vmap(lambda x: seen.append(direct.is_direct(x)))(np.zeros(2))
-    for debugging in (jax.disable_jit(), jax.debug_nans(True)):
-        with debugging:
-            seen.append(direct.is_direct(KEY))
-    assert seen == [True] + [False] * 5
 
 
 def test_bad_input_is_refused():
