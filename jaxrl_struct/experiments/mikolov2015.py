@@ -59,6 +59,7 @@ def run(quick: bool = False) -> Report:
     figure = Figure(figsize=(14, 4), layout="constrained")
     progress, *panels = figure.subplots(1, 3)
     plots.curves({STAGES[0]: first["mastered"]}, progress).set_title("Levels mastered")
+    progress.locator_params("x", nbins=5)
     for held_out, ax in zip((False, True), panels, strict=True):
         title = f"{'Held-out' if held_out else 'Trained'} orders of nouns"
         shown = success.sel(held_out=held_out).drop_sel(level=list(ONE_NOUN) * held_out)
