@@ -41,13 +41,12 @@ def test_each_state_gets_its_best_action(name):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_recurrent_network_values_a_state_by_what_came_before(name):
-    cell = (
-        nn.GRUCell(16)
-        if name == "ppo"
-        else jrs.networks.Recurrent(jrs.networks.MLP((8,)), nn.OptimizedLSTMCell(8))
-    )
+    cell = jrs.networks.Recurrent(jrs.networks.MLP((8,)), nn.OptimizedLSTMCell(8))
+    # At PPO's usual rate the optimiser's jitter alone can reach the bound.
+    gru = {"network": nn.GRUCell(16), "learning_rate": 0.00125}
+    agent = AGENTS[name].replace(**(gru if name == "ppo" else {"network": cell}))
     aliased = probe([2, 3, END, END], [0, 0, 1, -1], (0, 1), shown=[0, 1, 2, 2])
-    late = late_steps(AGENTS[name].replace(network=cell), aliased)
+    late = late_steps(agent, aliased)
     hidden = late["observation"] == 2
     assert abs(late["value"] - late["step_reward"])[hidden].mean() < 0.05
 

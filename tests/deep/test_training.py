@@ -68,7 +68,7 @@ def test_windows_hold_what_a_table_of_the_steps_gives(runs, played):
     for name, values in expected.items():
         np.testing.assert_allclose(runs[name].sel(seed=3), values, rtol=1e-6, err_msg=name)
     assert runs["step"].values.tolist() == [700, 1400, 2100, 2800, 2950]
-    assert np.isfinite(runs[["policy_loss", "value_loss", "entropy"]].to_array()).all()
+    assert np.isfinite(runs[["policy_loss", "value_loss", "entropy"]].to_dataarray()).all()
 
 
 def test_a_budget_of_episodes_takes_the_first_of_each_environment(played):
