@@ -42,7 +42,7 @@ def test_seaquest_is_gymnaxs_step_for_step_in_empty_and_crowded_water():
 def test_the_papers_agent_trains_on_atari_with_finite_losses(game):
     agent = jrs.agents.AtariOptionCritic(replay_size=1000, replay_start=48)
     runs = jrs.sweep(agent, *jrs.make("Atari", game=game), seeds=1, steps=64)
-    assert np.isfinite(runs[["value_loss", "policy_loss", "termination_loss"]].to_array()).all()
+    assert np.isfinite(runs[["value_loss", "policy_loss", "termination_loss"]].to_dataarray()).all()
 
 
 def test_atari_episodes_follow_one_another_as_in_the_emulator_and_replay_whole():
