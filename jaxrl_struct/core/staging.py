@@ -6,10 +6,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.core import eval_context
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import get_opaque_trace_state
 
-with jax.core.eval_context():  # the first import may itself be inside a transformation
+with eval_context():  # the first import may itself be inside a transformation
     _EAGER = get_opaque_trace_state()
 
 

@@ -16,6 +16,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.extend.core import JaxprEqn, Literal
+from jax.ref import AbstractRef
 
 from jaxrl_struct.core.batching import with_batch_axes
 from jaxrl_struct.core.staging import opaque
@@ -30,7 +31,7 @@ def with_writes_in_place[T](function: Callable[..., T]) -> Callable[..., T]:
     def call(*args: Any) -> T:
         closed, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
         program = closed.jaxpr
-        if any(isinstance(v.aval, jax.ref.AbstractRef) for x in program.eqns for v in x.outvars):
+        if any(isinstance(v.aval, AbstractRef) for x in program.eqns for v in x.outvars):
             return function(*args)  # a mutable array cannot pass from stage to stage
         known = dict(zip(program.constvars, closed.consts, strict=True))
         known |= dict(zip(program.invars, jax.tree.leaves(args), strict=True))
